@@ -1,0 +1,1 @@
+"""Graph-Bert with node-context selection."""

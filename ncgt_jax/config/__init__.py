@@ -1,0 +1,1 @@
+from ncgt_jax.config.data import DataConfig

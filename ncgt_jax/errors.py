@@ -1,0 +1,15 @@
+"""The error that users are meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class NcgtError(Exception):
+    """A problem with the input, the settings or a stored run. Commands print it in one line."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence naming the closest choice, to append to a message; empty if none is close."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""

@@ -1,0 +1,87 @@
+"""The immutable records that every layer shares."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from jaxtyping import Bool, Float, Int
+
+from ncgt_jax.storage import fingerprint
+
+Features: TypeAlias = sp.csr_array | np.ndarray  # (nodes, features), float32
+Rows: TypeAlias = Int[np.ndarray, " rows"]  # node numbers
+
+UNLABELLED = -1
+MAX_HOP = 98
+UNREACHABLE = 99
+SPLITS = ("train", "val", "test")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Graph:
+    """A graph with features, labels and splits. Build one with a function of `ncgt_jax.data`."""
+
+    adjacency: sp.csr_array  # (nodes, nodes), float32 > 0, [source, target], indices sorted
+    features: Features  # CSR has sorted indices and no stored zeros
+    labels: Int[np.ndarray, " nodes"]  # int32, into class_names, or UNLABELLED
+    train: Int[np.ndarray, " train"]  # int32, rising, labelled, disjoint from the other splits
+    val: Int[np.ndarray, " val"]
+    test: Int[np.ndarray, " test"]
+    ids: tuple[str, ...]  # one a node, all different
+    class_names: tuple[str, ...]
+    # JSON: how the features were made, so that a changed graph can be read the same way.
+    encoding: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    # What the reader did that the user should know: columns used and ignored, rows dropped.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def num_nodes(self) -> int:
+        return self.adjacency.shape[0]
+
+    @property
+    def num_features(self) -> int:
+        return self.features.shape[1]
+
+    @functools.cached_property
+    def undirected(self) -> sp.csr_array:
+        """The adjacency, symmetrised by the larger weight of the two directions."""
+        symmetric = sp.csr_array(self.adjacency.maximum(self.adjacency.T))
+        symmetric.sort_indices()
+        return symmetric
+
+    @functools.cached_property
+    def unlabelled_fingerprint(self) -> str:
+        """Identifies the edges and features: all that contexts depend on."""
+        return fingerprint(self.adjacency, self.features)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        splits = self.train, self.val, self.test
+        return fingerprint(
+            self.unlabelled_fingerprint, self.labels, *splits, self.ids, self.class_names
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"Graph({self.num_nodes} nodes, {self.adjacency.nnz} directed edges, "
+            f"{self.num_features} features, {len(self.class_names)} classes)"
+        )
+
+
+class Contexts(NamedTuple):
+    """The contexts of some nodes. Slot 0 is the target; an empty slot repeats it, masked."""
+
+    nodes: Int[np.ndarray, "rows slots"]
+    hops: Int[np.ndarray, "rows slots"]
+    mask: Bool[np.ndarray, "rows slots"]  # True where the slot holds a node
+    scores: Float[np.ndarray, "rows slots"]  # what the selector ranked by; 0 in slot 0
+
+    @property
+    def targets(self) -> Rows:
+        return self.nodes[:, 0]
+
+    def take(self, positions: Int[np.ndarray, " taken"]) -> "Contexts":
+        return Contexts(*(field[positions] for field in self))
