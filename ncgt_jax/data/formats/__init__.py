@@ -1,0 +1,1 @@
+"""One reader for each form in which graphs are published. All keep the published row order."""

@@ -1,0 +1,48 @@
+"""The short account of a graph that is given before training."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from ncgt_jax.data.wording import counted, examples
+from ncgt_jax.graph import UNLABELLED, Graph
+
+
+def describe(graph: Graph) -> list[str]:
+    """Lines on the nodes and edges, features, classes and splits, then the reader's notes."""
+    return [_structure(graph), _features(graph), _classes(graph), _splits(graph), *graph.notes]
+
+
+def _structure(graph: Graph) -> str:
+    has_loop = graph.undirected.diagonal() > 0
+    neighbours = np.diff(graph.undirected.indptr) - has_loop
+    parts = [
+        counted(graph.num_nodes, "node"),
+        counted(int(neighbours.sum()) // 2, "edge") + " ignoring direction",
+        counted(int(has_loop.sum()), "self-loop"),
+        counted(int((neighbours == 0).sum()), "isolated node"),
+    ]
+    return ", ".join(parts) + "."
+
+
+def _features(graph: Graph) -> str:
+    parts = [counted(graph.num_features, "feature")]
+    if isinstance(graph.features, sp.csr_array):
+        parts.append(f"{graph.features.nnz / (graph.num_nodes * graph.num_features):.1%} non-zero")
+    if (transform := graph.encoding.get("transform", "none")) != "none":
+        parts.append(transform)
+    return ", ".join(parts) + "."
+
+
+def _classes(graph: Graph) -> str:
+    labelled = int((graph.labels != UNLABELLED).sum())
+    if not labelled:
+        return "No labels."
+    classes = counted(len(graph.class_names), "class")
+    return f"{classes} ({examples(graph.class_names, 7)}) on {counted(labelled, 'labelled node')}."
+
+
+def _splits(graph: Graph) -> str:
+    return (
+        f"Split: {len(graph.train):,} train, {len(graph.val):,} validation, "
+        f"{len(graph.test):,} test."
+    )

@@ -1,0 +1,19 @@
+"""Counts and examples, as messages give them."""
+
+import itertools
+from collections.abc import Iterable
+
+MAX_QUOTED_CHARACTERS = 60
+
+
+def counted(count: int, noun: str) -> str:
+    """For instance '1 edge', '1,200 edges' or '2 classes'."""
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def examples(values: Iterable[object], most: int = 3) -> str:
+    """The first few values, quoted so that stray spaces show."""
+    first = [str(value) for value in itertools.islice(values, most + 1)]
+    quoted = [repr(text[:MAX_QUOTED_CHARACTERS]) for text in first[:most]]
+    return ", ".join(quoted) + (", ..." if len(first) > most else "")
