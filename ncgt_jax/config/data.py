@@ -3,6 +3,7 @@
 import dataclasses
 
 from ncgt_jax.config.settings import Section, setting
+from ncgt_jax.errors import NcgtError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,3 +19,26 @@ class DataConfig(Section):
     label_column: str = setting("", "The node table's column of labels.")
     split_column: str = setting("", "The node table's column of train, val and test.")
     text_columns: tuple[str, ...] = setting((), "Columns of free text.")
+    text_model: str = setting("", "A Sentence-BERT model's name or folder; TF-IDF if empty.")
+    categorical_columns: tuple[str, ...] = setting((), "Columns to read as categories.")
+    include_columns: tuple[str, ...] = setting((), "Columns to use even if they look like ids.")
+    exclude_columns: tuple[str, ...] = setting((), "Columns to leave out of the features.")
+    edge_columns: tuple[str, ...] = setting((), "The edges' source, target and, if any, weight.")
+    drop: tuple[str, ...] = setting(
+        (),
+        "Faults in the input to drop rather than refuse.",
+        choices=("unknown_edges", "duplicate_nodes", "bad_weights", "infinite_values"),
+    )
+    split_index: int = setting(0, "Which of a source's published splits to use.", least=0)
+    split_seed: int = setting(0, "Seeds the split that is drawn when none is given.", least=0)
+    val_fraction: float = setting(0.2, "The validation share of a drawn split.", least=0, most=1)
+    test_fraction: float = setting(0.2, "The test share of a drawn split.", least=0, most=1)
+
+    def check_together(self) -> None:
+        if len(self.edge_columns) not in (0, 2, 3):
+            raise NcgtError(
+                "data.edge_columns takes the source, the target and optionally the weight, "
+                f"not {self.edge_columns}."
+            )
+        if self.val_fraction + self.test_fraction >= 1:
+            raise NcgtError("data.val_fraction and data.test_fraction leave no nodes to train on.")

@@ -25,16 +25,6 @@ PLANETOID_SHA256 = {
         "y": "8ba87e515d8e3ee3cf52f6d2c5b86aa73f11ecad825a808455209ec26cd54924",
     },
 }
-# Of the text inside each .csv.gz. No checksum is known for the archive or for raw/node-feat.
-ARXIV_SHA256 = {
-    "raw/node-label": ("7d16a4e399d6f89d2204735ca01e8e4667efae291ab154b56c2bd9110c47767c"),
-    "raw/num-edge-list": ("368cb26d23f5198608a892f80a11916eae771aa8373394a155dbd0dac776d553"),
-    "raw/num-node-list": ("2fdf1deb064205c1a857f3ec062ceaa7862ccedb347d11434ffb704332b41dd3"),
-    "split/time/train": ("0d51d5618490311856262eb9902fd6952cdc87701cdd6854d71e96905275b4da"),
-    "split/time/valid": ("8e1c348de86658fb01892fbbdfd9a12f70fb23601de3f580e2419b4c3fd09c4e"),
-    "split/time/test": ("da90637c4a701d967ce823f633a958ea75e1c8e0b15885ffe819ed56ff5e13b7"),
-    "mapping/nodeidx2paperid": ("e25c4efee77d7f02d6e9f27dbfda7aa14df6fae257f1328faf35bf00312dc431"),
-    "mapping/labelidx2arxivcategeory": (
-        "83bf2b51bf1f41700a5a2916a3f708e292628dcbbd3d9608a8751d2287f5d094"
-    ),
-}
+# Of the sorted edges' sources and targets, the labels and the three sorted splits, as int64.
+# No checksum is known for the archive, the features or the text.
+ARXIV_SHA256 = "852142718e46a26fdcb1aa2b69a61bed52003302d7638c8e20297f076c422e37"

@@ -1,17 +1,108 @@
-"""From settings to a Graph."""
+"""From settings to a Graph. Modules that need pyarrow are imported only on the way to using it."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
 
 from ncgt_jax.config.data import DataConfig
+from ncgt_jax.data.encoding import Encoding
+from ncgt_jax.data.features import structural
+from ncgt_jax.data.features.matrix import align_features, open_features
+from ncgt_jax.data.formats.parts import require_first_split
+from ncgt_jax.data.matrices import compact_features
 from ncgt_jax.data.named import NAMED
+from ncgt_jax.data.published import is_published, read_published
+from ncgt_jax.data.splits import draw_split, split_rows
 from ncgt_jax.data.transforms import transform_features
 from ncgt_jax.errors import NcgtError, did_you_mean
 from ncgt_jax.graph import Graph
 
+ARXIV = "ogbn-arxiv"
+TABLE_SETTINGS = (
+    "nodes",
+    "edges",
+    "id_column",
+    "label_column",
+    "split_column",
+    "text_columns",
+    "categorical_columns",
+    "include_columns",
+    "exclude_columns",
+    "edge_columns",
+)
+
 
 def load_graph(config: DataConfig) -> Graph:
     """Reads the graph that the settings describe."""
-    if config.source not in NAMED:
+    if not config.source:
+        return _from_tables(config)
+    _refuse_idle_settings(config)
+    graph = _with_split(_with_features(_from_source(config), config), config)
+    return transform_features(graph, config.transform)
+
+
+def _from_tables(config: DataConfig) -> Graph:
+    if not (config.nodes and config.edges):
+        raise NcgtError("Set both data.nodes and data.edges, or else data.source.")
+    require_first_split(config.split_index, config.nodes)
+    from ncgt_jax.data.build import build_graph
+    from ncgt_jax.data.tables.table import read_table
+
+    nodes = read_table(config.nodes, "node")
+    return build_graph(nodes, config.edges, config.features or None, config)
+
+
+def _refuse_idle_settings(config: DataConfig) -> None:
+    for name in TABLE_SETTINGS:
+        if getattr(config, name):
+            raise NcgtError(
+                f"data.{name} is for tables, but data.source is {config.source!r}. Set only one."
+            )
+    if config.text_model and (config.source != ARXIV or config.features):
         raise NcgtError(
-            f"data.source {config.source!r} is not one of {', '.join(NAMED)}."
-            + did_you_mean(config.source, NAMED)
+            f"data.text_model needs data.text_columns, or {ARXIV} without data.features."
         )
-    return transform_features(NAMED[config.source](), config.transform)
+
+
+def _from_source(config: DataConfig) -> Graph:
+    if config.source in NAMED:
+        require_first_split(config.split_index, config.source)
+        return NAMED[config.source]()
+    if config.source == ARXIV:
+        from ncgt_jax.data.arxiv import load_arxiv
+
+        return load_arxiv(config)
+    if is_published(path := Path(config.source).expanduser()):
+        return read_published(path, config)
+    names = [*NAMED, ARXIV]
+    raise NcgtError(
+        f"data.source {config.source!r} is no file or folder, nor one of {', '.join(names)}."
+        + did_you_mean(config.source, names)
+    )
+
+
+def _with_features(graph: Graph, config: DataConfig) -> Graph:
+    """Replaces the source's features if asked to, or makes some if it has none."""
+    features, notes = graph.features, list(graph.notes)
+    if config.features:
+        name, content = open_features(config.features)
+        place = {"ids": graph.ids, "rows": np.arange(graph.num_nodes), "num_rows": graph.num_nodes}
+        matrix = align_features(name, content, **place, width=0, drop=config.drop, notes=notes)
+        features = compact_features(matrix)
+        notes.append(f"The features are those of {name}.")
+    encoding = Encoding.of(dataclasses.replace(graph, features=features))
+    if not features.shape[1]:
+        features = structural.structural_features(graph.adjacency)
+        encoding = Encoding(structural=True)
+        notes.append(structural.NOTE)
+    stored = dataclasses.replace(encoding, drop=list(config.drop)).as_json()
+    return dataclasses.replace(graph, features=features, encoding=stored, notes=tuple(notes))
+
+
+def _with_split(graph: Graph, config: DataConfig) -> Graph:
+    if len(graph.train):
+        return graph
+    notes = list(graph.notes)
+    train, val, test = split_rows(draw_split(graph.labels, config, notes))
+    return dataclasses.replace(graph, train=train, val=val, test=test, notes=tuple(notes))

@@ -16,4 +16,8 @@ def examples(values: Iterable[object], most: int = 3) -> str:
     """The first few values, quoted so that stray spaces show."""
     first = [str(value) for value in itertools.islice(values, most + 1)]
     quoted = [repr(text[:MAX_QUOTED_CHARACTERS]) for text in first[:most]]
-    return ", ".join(quoted) + (", ..." if len(first) > most else "")
+    return ", ".join(quoted) + (" and more" if len(first) > most else "")
+
+
+def drop_hint(fault: str) -> str:
+    return f"To drop them, add {fault!r} to data.drop."

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ncgt_jax.data.matrices import build_adjacency, compact_features
+from ncgt_jax.data.matrices import build_adjacency, compact_features, indicators
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph import UNLABELLED, Graph
 
@@ -41,7 +41,7 @@ def read_planetoid(stem: Path) -> Graph:
     # The files hold the first rows and the test rows. CiteSeer has 15 nodes that are in neither.
     rows = np.concatenate([np.arange(len(known)), test])
     num_nodes = max(int(rows.max()), max(links)) + 1
-    place = build_adjacency(rows, np.arange(len(rows)), num_nodes)[:, : len(rows)]
+    place = indicators(rows, np.arange(len(rows)), (num_nodes, len(rows)))
     one_hot = place @ np.vstack([known, _unpickle(stem, "ty")])
     edges = np.array([(node, other) for node, others in links.items() for other in others])
     num_train = len(_unpickle(stem, "y"))

@@ -1,0 +1,43 @@
+"""How a graph was read, kept so that a changed graph can be read in the same way."""
+
+import dataclasses
+from typing import Any
+
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph import Graph
+
+VERSION = 1
+NETWORKX_IDS = "networkx node"  # The id column's name; "id" is a common attribute.
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoding:
+    """Graph.encoding, with names. The features are the matrix, then the columns, then the text."""
+
+    version: int = VERSION
+    transform: str = "none"
+    id_column: str = ""
+    label_column: str = ""
+    split_column: str = ""
+    edge_columns: list[str] = dataclasses.field(default_factory=list)
+    drop: list[str] = dataclasses.field(default_factory=list)
+    sorted_by_id: bool = False  # Otherwise the nodes are in a published order.
+    matrix_width: int = 0  # of data.features, or of a published set's own features
+    columns: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    text: dict[str, Any] = dataclasses.field(default_factory=dict)
+    structural: bool = False
+
+    @classmethod
+    def of(cls, graph: Graph) -> "Encoding":
+        stored = dict(graph.encoding)
+        if "version" not in stored:  # A Graph that its user built directly.
+            return cls(transform=stored.get("transform", "none"), matrix_width=graph.num_features)
+        if stored["version"] > VERSION:
+            raise NcgtError(
+                f"The stored feature encoding has version {stored['version']}, and this release "
+                f"reads up to {VERSION}. Upgrade ncgt_jax."
+            )
+        return cls(**stored)
+
+    def as_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)

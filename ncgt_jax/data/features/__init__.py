@@ -1,0 +1,1 @@
+"""Makes features from columns, text, files and the graph itself."""

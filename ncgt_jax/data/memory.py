@@ -1,0 +1,210 @@
+"""Graphs from objects in memory.
+
+Each function takes DataConfig's fields as keywords. With `like`, the graph is encoded as that
+one was, so that a model trained on it can label this one.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from ncgt_jax.config.data import DataConfig
+from ncgt_jax.data.build import build_graph, build_like
+from ncgt_jax.data.encoding import NETWORKX_IDS
+from ncgt_jax.data.features.matrix import open_features
+from ncgt_jax.data.files import reading
+from ncgt_jax.data.links import Links
+from ncgt_jax.data.tables.ids import MAX_NODES
+from ncgt_jax.data.tables.table import Table, read_table
+from ncgt_jax.data.wording import counted, examples
+from ncgt_jax.errors import NcgtError, did_you_mean
+from ncgt_jax.graph import Graph
+
+FILE_SETTINGS = {"source", "nodes", "edges", "features", "split_index"}
+READING_SETTINGS = {"id_column", "label_column", "split_column", "edge_columns", "drop"}
+
+
+def from_frames(
+    nodes: Any, edges: Any, *, features: Any = None, like: Graph | None = None, **settings: Any
+) -> Graph:
+    """From a node table and an edge table: pandas, Arrow, dictionaries of columns, or paths."""
+    return _build(read_table(nodes, "node"), edges, features, like, settings)
+
+
+def from_arrays(
+    adjacency: Any,
+    features: Any = None,
+    labels: Any = None,
+    *,
+    train: Any = None,
+    val: Any = None,
+    test: Any = None,
+    ids: Any = None,
+    weights: Any = None,
+    like: Graph | None = None,
+    **settings: Any,
+) -> Graph:
+    """From a square matrix, or pairs of row numbers of shape (edges, 2) or (2, edges).
+
+    A label of -1, NaN, None or "" means none. `train`, `val` and `test` are boolean masks or row
+    numbers; a split is drawn if none is given. `weights` go with pairs.
+    """
+    with reading("adjacency", "a square matrix or pairs of row numbers"):
+        links, size = _links(adjacency, weights)
+    features = None if features is None else open_features(features)[1]
+    num_nodes = _count_nodes(links, adjacency=size, features=features, labels=labels, ids=ids)
+    columns = {"id": np.arange(num_nodes) if ids is None else _values(ids)}
+    if labels is not None:
+        columns["label"] = _labels(labels)
+    splits = {"train": train, "val": val, "test": test}
+    if any(rows is not None for rows in splits.values()):
+        columns["split"] = _split_words(splits, num_nodes)
+    names = {f"{name}_column": name for name in columns}
+    return _build(read_table(columns, "node"), links, features, like, settings | names)
+
+
+def from_networkx(
+    graph: Any,
+    *,
+    features: Any = None,
+    weight: str | None = "weight",
+    like: Graph | None = None,
+    **settings: Any,
+) -> Graph:
+    """Node attributes are the columns, and `str(node)` the id.
+
+    `features` is the name of an attribute that holds vectors, or a matrix in the order of
+    `graph.nodes`. Edges without the attribute `weight` weigh 1.
+    """
+    attributes = [values for _, values in graph.nodes(data=True)]
+    names = dict.fromkeys(name for values in attributes for name in values)
+    columns = {name: [values.get(name) for values in attributes] for name in names}
+    if isinstance(features, str):
+        if features not in columns:
+            raise NcgtError(f"No node has the attribute {features!r}, only {examples(names, 10)}.")
+        features = columns.pop(features)
+    nodes = read_table({NETWORKX_IDS: [str(node) for node in graph], **columns}, "node")
+    links = _networkx_links(graph, weight)
+    return _build(nodes, links, features, like, {"id_column": NETWORKX_IDS} | settings)
+
+
+def from_jraph(graph: Any, labels: Any = None, *, features: Any = None, **arguments: Any) -> Graph:
+    """From a GraphsTuple of one graph. The other arguments are those of `from_arrays`.
+
+    The features are `graph.nodes` unless given. `graph.edges` is used only if passed as `weights`.
+    """
+    if len(graph.n_node) != 1:
+        raise NcgtError(
+            f"The GraphsTuple holds {len(graph.n_node)} graphs. Pass one, by jraph.unbatch or "
+            "jraph.unpad_with_graphs."
+        )
+    if features is None and isinstance(graph.nodes, Mapping):
+        raise NcgtError(f"The nodes hold {examples(graph.nodes)}: pass one of them as features.")
+    ends = [np.asarray([] if e is None else e, np.int64) for e in (graph.senders, graph.receivers)]
+    pairs = np.stack(ends, axis=1)
+    return from_arrays(
+        pairs.tolist() if len(pairs) == 2 else pairs,  # A 2 x 2 array would be ambiguous.
+        graph.nodes if features is None else features,
+        labels,
+        **{"ids": np.arange(int(graph.n_node[0]))} | arguments,
+    )
+
+
+def _build(
+    nodes: Table, edges: Any, features: Any, like: Graph | None, settings: dict[str, Any]
+) -> Graph:
+    known = {field.name for field in dataclasses.fields(DataConfig)} - FILE_SETTINGS
+    for name in settings:
+        if name not in known:
+            raise NcgtError(
+                f"{name!r} is not a setting for data in memory.{did_you_mean(name, known)}"
+            )
+        if like is not None and name not in READING_SETTINGS:
+            raise NcgtError(f"{name!r} cannot be set together with like, whose encoding is used.")
+    if like is None:
+        return build_graph(nodes, edges, features, DataConfig(**settings))
+    return build_like(like, nodes, edges, features, DataConfig(**settings))
+
+
+def _links(adjacency: Any, weights: Any) -> tuple[Links, int | None]:
+    """The edges, and the number of nodes if the form tells it."""
+    array = adjacency if sp.issparse(adjacency) else np.asarray(adjacency)
+    if array.shape == (2, 2) and not (sp.issparse(array) or isinstance(adjacency, list)):
+        raise NcgtError("A 2 x 2 array is ambiguous: pass a list of pairs or a sparse matrix.")
+    if sp.issparse(array) or (array.ndim == 2 and 2 not in array.shape):
+        if array.shape[0] != array.shape[1] or weights is not None:
+            raise ValueError(f"its shape is {array.shape}, and only pairs take weights")
+        matrix = sp.coo_array(array)
+        return Links("adjacency", matrix.row, matrix.col, matrix.data.astype(float)), array.shape[0]
+    if array.size and (array.ndim != 2 or array.dtype.kind not in "iu"):
+        raise ValueError(f"it holds {array.dtype} of shape {array.shape}; from_frames takes ids")
+    pairs = (array if array.shape[-1] == 2 else array.T).reshape(-1, 2).astype(np.int64)
+    if weights is not None and (weights := np.asarray(weights, float).ravel()).size != len(pairs):
+        raise ValueError(f"it has {len(pairs):,} pairs and {weights.size:,} weights")
+    return Links("adjacency", pairs[:, 0], pairs[:, 1], weights), None
+
+
+def _count_nodes(links: Links, adjacency: int | None, features: Any, **columns: Any) -> int:
+    sizes = {name: len(column) for name, column in columns.items() if column is not None}
+    if adjacency is not None:
+        sizes["adjacency"] = adjacency
+    if hasattr(features, "shape"):
+        sizes["features"] = features.shape[0]
+    if len(set(sizes.values())) > 1:
+        counts = ", ".join(f"{name} has {size:,}" for name, size in sizes.items())
+        raise NcgtError(f"The arrays disagree on the number of nodes: {counts}.")
+    ends = np.concatenate([links.sources, links.targets])
+    num_nodes = next(iter(sizes.values()), min(int(ends.max(initial=-1)) + 1, MAX_NODES))
+    if len(outside := ends[(ends < 0) | (ends >= num_nodes)]):
+        raise NcgtError(
+            f"adjacency has {counted(len(outside), 'row number')} outside 0 to {num_nodes - 1:,}: "
+            f"{examples(outside)}."
+        )
+    return num_nodes
+
+
+def _values(column: Any) -> Any:
+    return list(column) if isinstance(column, list | tuple | range) else np.asarray(column)
+
+
+def _labels(labels: Any) -> Any:
+    if np.ndim(labels) != 1:
+        raise NcgtError(f"labels must hold one class a node, not have shape {np.shape(labels)}.")
+    cells = read_table({"labels": _values(labels)}, "node").columns["labels"]
+    if pa.types.is_signed_integer(cells.type) or pa.types.is_floating(cells.type):
+        return pc.if_else(pc.equal(cells, -1), None, cells)
+    return cells
+
+
+def _split_words(splits: dict[str, Any], num_nodes: int) -> np.ndarray:
+    words = np.full(num_nodes, "", object)
+    for name, given in splits.items():
+        array = np.asarray([] if given is None else given)
+        with reading(name, f"a boolean mask or row numbers for {counted(num_nodes, 'node')}"):
+            rows = np.arange(num_nodes)[array] if array.size else np.empty(0, int)
+        if array.ndim != 1 or (array < 0).any() or len(np.unique(rows)) < len(rows):
+            raise NcgtError(f"{name} must be a boolean mask, or distinct row numbers from 0 up.")
+        if len(shared := rows[words[rows] != ""]):
+            raise NcgtError(
+                f"{name} shares {counted(len(shared), 'row')} with another: {examples(shared)}."
+            )
+        words[rows] = name
+    return words
+
+
+def _networkx_links(graph: Any, weight: str | None) -> Links:
+    row = {node: number for number, node in enumerate(graph)}
+    edges = [(row[a], row[b], values.get(weight)) for a, b, values in graph.edges(data=True)]
+    if not graph.is_directed():
+        edges += [(b, a, value) for a, b, value in edges if a != b]
+    pairs = np.array([edge[:2] for edge in edges], np.int64).reshape(-1, 2)
+    weights = None
+    if any(value is not None for _, _, value in edges):
+        with reading(f"The edge attribute {weight!r}", "numbers"):
+            weights = np.array([1.0 if value is None else float(value) for _, _, value in edges])
+    return Links("The NetworkX graph", pairs[:, 0], pairs[:, 1], weights)

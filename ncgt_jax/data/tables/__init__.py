@@ -1,0 +1,1 @@
+"""Reads node and edge tables, from files or data frames."""

@@ -1,0 +1,86 @@
+"""Reads the label and split columns."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from jaxtyping import Int
+
+from ncgt_jax.data.splits import NO_SPLIT, TEST, TRAIN, VAL
+from ncgt_jax.data.tables.ids import positions, text_column
+from ncgt_jax.data.tables.numbers import GAPS, NUMBER
+from ncgt_jax.data.tables.table import Table
+from ncgt_jax.data.wording import counted, examples
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph import UNLABELLED
+
+MAX_CLASSES = 10_000
+ALWAYS_PLAUSIBLE_CLASSES = 100
+SPLIT_WORDS = {
+    **dict.fromkeys(GAPS, NO_SPLIT),
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+
+
+def find_classes(nodes: Table, name: str, notes: list[str]) -> tuple[str, ...]:
+    """The distinct labels: in numeric order if they are numbers, else by text."""
+    cells = _trimmed(nodes, name)
+    cells = cells.filter(pc.not_equal(cells, ""))
+    count = len(cells.unique())
+    if count > min(MAX_CLASSES, max(ALWAYS_PLAUSIBLE_CLASSES, len(cells) // 2)):
+        raise NcgtError(
+            f"{nodes.name}: the label column {name!r} has {count:,} different values on "
+            f"{counted(len(cells), 'node')}. Labels must be classes that nodes share, "
+            f"{MAX_CLASSES:,} at most."
+        )
+    classes = sorted(cells.unique().to_pylist())
+    if all(re.match(NUMBER, label) for label in classes):
+        classes.sort(key=float)
+    notes.extend(_doubts(classes))
+    return tuple(classes)
+
+
+def _doubts(classes: list[str]) -> list[str]:
+    doubts = []
+    if gaps := [label for label in classes if label.casefold() in (*GAPS, "-1")]:
+        doubts.append(f"Read {examples(gaps)} as a class. Only an empty cell means no label.")
+    keys = [float(label) if re.match(NUMBER, label) else label.casefold() for label in classes]
+    first = dict(zip(keys, classes, strict=True))
+    if alike := [
+        f"{c} / {first[key]}" for key, c in zip(keys, classes, strict=True) if first[key] != c
+    ]:
+        doubts.append(f"Kept apart classes that differ only in spelling: {examples(alike)}.")
+    return doubts
+
+
+def read_labels(
+    nodes: Table, name: str, classes: Sequence[str], notes: list[str]
+) -> Int[np.ndarray, " nodes"]:
+    cells = _trimmed(nodes, name)
+    labels = positions(cells, text_column(classes)).astype(np.int32)
+    unseen = cells.filter((labels == UNLABELLED) & pc.not_equal(cells, "").to_numpy())
+    if len(unseen):
+        notes.append(
+            f"Left {counted(len(unseen), 'node')} unlabelled, of classes that the model does not "
+            f"know: {examples(unseen.unique())}."
+        )
+    return labels
+
+
+def read_split(nodes: Table, name: str) -> Int[np.ndarray, " nodes"]:
+    cells = _trimmed(nodes, name)
+    words = positions(pc.utf8_lower(cells), text_column(list(SPLIT_WORDS)))
+    if len(strange := cells.filter(words < 0)):
+        raise NcgtError(
+            f"{nodes.name}: the split column {name!r} has {counted(len(strange), 'value')} other "
+            f"than train, val, test or empty: {examples(strange.unique())}."
+        )
+    return np.array(list(SPLIT_WORDS.values()), np.int8)[words]
+
+
+def _trimmed(nodes: Table, name: str) -> pa.ChunkedArray:
+    return pc.utf8_trim_whitespace(nodes.text(name))
