@@ -13,3 +13,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+class Interrupted(NcgtError):
+    """A signal stopped the job. Whatever it had saved lets the same command resume."""

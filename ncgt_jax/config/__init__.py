@@ -1,1 +1,23 @@
+"""Settings, as frozen dataclasses that are checked on construction."""
+
 from ncgt_jax.config.data import DataConfig
+from ncgt_jax.config.files import load_config
+from ncgt_jax.config.schema import (
+    Config,
+    ContextConfig,
+    ModelConfig,
+    RuntimeConfig,
+    TrainConfig,
+    as_config,
+)
+
+__all__ = [
+    "Config",
+    "ContextConfig",
+    "DataConfig",
+    "ModelConfig",
+    "RuntimeConfig",
+    "TrainConfig",
+    "as_config",
+    "load_config",
+]

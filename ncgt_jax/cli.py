@@ -1,0 +1,124 @@
+"""What the commands share: flags, logging, and one clear line for an error. Internal."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from absl import flags
+
+from ncgt_jax.config import Config, load_config
+from ncgt_jax.config.schema import SETTINGS, require_setting
+from ncgt_jax.errors import Interrupted, NcgtError, did_you_mean
+from ncgt_jax.machine import STOP_SIGNALS
+
+EXIT_RESUMABLE = 75  # EX_TEMPFAIL. The SLURM scripts requeue on it.
+_OVERRIDE = "config."
+_DEFINE: dict[type, Callable[..., Any]] = {
+    bool: flags.DEFINE_boolean,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    str: flags.DEFINE_string,
+    tuple: flags.DEFINE_list,
+}
+
+
+class Command:
+    """A command's flags are its own, so importing it defines nothing globally."""
+
+    def __init__(self, about: str | None) -> None:
+        self._about = about
+        self._required: list[str] = []
+        self.flags = flags.FlagValues()
+        self.flag("help", bool, "Show this help.")
+        self.flag("verbose", bool, "Also log how long each phase takes.")
+
+    def flag(self, name: str, kind: type, about: str, *, required: bool = False) -> None:
+        _DEFINE[kind](name, None, about, flag_values=self.flags)
+        self._required += [name] if required else []
+
+    def config_flags(self, *, required: bool = True) -> None:
+        self.flag("config", str, "A config file, or the name of a shipped one.", required=required)
+        for name, field in SETTINGS.items():
+            choices = "|".join(field.metadata["choices"])
+            about = f"{field.metadata['about']} {choices} (default {field.default!r})"
+            self.flag(_OVERRIDE + name, type(field.default), about)
+
+    @property
+    def config_name(self) -> str:
+        return Path(self.flags.config).stem
+
+    def overrides(self) -> dict[str, Any]:
+        given = {name: self.flags[_OVERRIDE + name].value for name in SETTINGS}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def config(self) -> Config:
+        return load_config(self.flags.config).updated(self.overrides())
+
+    def say(self, *lines: str) -> None:
+        """The closing summary. Of several processes, only the one that logs says it."""
+        if logging.getLogger("ncgt_jax").isEnabledFor(logging.INFO):
+            print(*lines, sep="\n")
+
+    def run(self, main: Callable[["Command"], None]) -> NoReturn:
+        # Imports and tracing make millions of objects that live on; rescanning them is slow.
+        gc.set_threshold(200_000, 50, 100)
+        for number in STOP_SIGNALS:
+            signal.signal(number, _stop)
+        try:
+            self._parse(sys.argv)
+            _show_log(logging.DEBUG if self.flags.verbose else logging.INFO)
+            main(self)
+        except Interrupted as error:
+            _exit(EXIT_RESUMABLE, str(error))
+        except (NcgtError, OSError) as error:
+            _exit(1, f"Error: {error}")
+        except MemoryError as error:
+            _exit(1, f"Error: out of memory. {error}")
+        gc.freeze()  # Spares the interpreter a last, useless collection.
+        sys.exit(0)
+
+    def _parse(self, argv: list[str]) -> None:
+        try:
+            stray = self.flags(argv)[1:]
+        except flags.UnrecognizedFlagError as error:
+            if error.flagname.startswith(_OVERRIDE) and "config" in self.flags:
+                require_setting(error.flagname.removeprefix(_OVERRIDE))
+            hint = did_you_mean(f"--{error.flagname}", [f"--{name}" for name in self.flags])
+            raise NcgtError(f"There is no flag --{error.flagname}.{hint}") from error
+        except flags.Error as error:
+            raise NcgtError(str(error)) from error
+        if self.flags.help:
+            print(self._about, self.flags.get_help(include_special_flags=False).partition(":")[2])
+            sys.exit(0)
+        if stray:
+            name, equals, value = stray[0].partition("=")
+            known = [flag for flag in (name, _OVERRIDE + name) if flag in self.flags]
+            hint = (
+                f"Did you mean '--{known[0]}{equals}{value}'?" if known else "Flags start with --."
+            )
+            raise NcgtError(f"Unexpected argument {stray[0]!r}. {hint}")
+        for name in self._required:
+            if not self.flags[name].value:
+                raise NcgtError(f"--{name} is required. {self.flags[name].help}")
+
+
+def _show_log(level: int) -> None:
+    log = logging.getLogger("ncgt_jax")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(level)
+    log.propagate = False
+
+
+def _stop(number: int, _: object) -> None:
+    raise Interrupted(f"Stopped by {signal.Signals(number).name}. Run the same command to resume.")
+
+
+def _exit(code: int, message: str) -> NoReturn:
+    print(message, file=sys.stderr, flush=True)
+    sys.stdout.flush()
+    os._exit(code)  # A clean exit would wait for worker threads, and for peers that may be gone.

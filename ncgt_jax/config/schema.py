@@ -1,0 +1,182 @@
+"""Every setting of a run.
+
+A run's identity lists only the settings that differ from these defaults, so a default must
+never change, and a new setting's default must keep the old behaviour.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ncgt_jax.config.data import DataConfig
+from ncgt_jax.config.settings import Section, setting
+from ncgt_jax.errors import NcgtError, did_you_mean
+
+MAX_CANDIDATES = 10_000
+
+
+@dataclasses.dataclass(frozen=True)
+class ContextConfig(Section):
+    method: str = setting(
+        "hybrid", "How a context is chosen.", choices=("topological", "semantic", "hybrid")
+    )
+    metric: str = setting("cosine", "Similarity of features.", choices=("cosine", "jaccard"))
+    k: int = setting(10, "Nodes in a context, beside the target.", least=1, most=512)
+    m: int = setting(5, "Hybrid keeps the k most similar of the m*k nearest.", least=1)
+    alpha: float = setting(0.15, "PageRank's restart probability.", least=0.01, most=0.99)
+    normalization: str = setting(
+        "symmetric",
+        "Of the adjacency in PageRank: D^-1/2 A D^-1/2, or A D^-1.",
+        choices=("symmetric", "column"),
+    )
+    directed: bool = setting(False, "Keep edge directions in PageRank (column normalization).")
+    solver: str = setting(
+        "auto", "For PageRank; auto is exact on small graphs.", choices=("auto", "exact", "push")
+    )
+    epsilon: float = setting(
+        0.0, "Tolerance of push; 0 derives it from k and m.", least=0.0, most=0.1
+    )
+    role_rounds: int = setting(1, "Weisfeiler-Lehman rounds behind a role.", least=1, most=20)
+
+    @property
+    def candidates(self) -> int:
+        """How many nodes PageRank has to rank."""
+        return self.k * self.m if self.method == "hybrid" else self.k
+
+    def check_together(self) -> None:
+        if self.directed and self.normalization != "column":
+            raise NcgtError("context.directed needs context.normalization=column.")
+        if self.candidates > MAX_CANDIDATES:
+            raise NcgtError(
+                f"context.k times context.m is {self.candidates}; the limit is {MAX_CANDIDATES}."
+            )
+        if 0 < self.epsilon < 1e-12:
+            raise NcgtError(f"context.epsilon must be 0 or at least 1e-12, not {self.epsilon}.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelConfig(Section):
+    hidden_size: int = setting(32, "Width of a token.", least=1, most=4096)
+    mlp_size: int = setting(32, "Width inside a layer's MLP.", least=1, most=16384)
+    heads: int = setting(2, "Attention heads.", least=1)
+    layers: int = setting(2, "Layers.", least=1, most=200)
+    dropout: float = setting(0.5, "Dropout of hidden values.", least=0.0, most=0.99)
+    attention_dropout: float = setting(0.3, "Dropout of attention weights.", least=0.0, most=0.99)
+    residual: str = setting(
+        "graph_raw", "What bypasses the encoder.", choices=("none", "raw", "graph_raw")
+    )
+    tables: str = setting(
+        "learned", "The role, position and hop tables.", choices=("learned", "sinusoidal")
+    )
+    use_features: bool = setting(True, "Add a node's features to its token.")
+    use_role: bool = setting(True, "Add a node's Weisfeiler-Lehman role to its token.")
+    use_position: bool = setting(True, "Add a node's slot in the context to its token.")
+    use_hop: bool = setting(True, "Add a node's distance from the target to its token.")
+    precision: str = setting(
+        "float32", "Of the encoder's matrix products.", choices=("float32", "bfloat16")
+    )
+
+    def check_together(self) -> None:
+        if self.hidden_size % self.heads:
+            raise NcgtError(
+                f"model.hidden_size ({self.hidden_size}) must be a multiple of "
+                f"model.heads ({self.heads})."
+            )
+        if not (self.use_features or self.use_role or self.use_position or self.use_hop):
+            raise NcgtError("Tokens need one of model.use_features, _role, _position and _hop.")
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainConfig(Section):
+    epochs: int = setting(200, "Passes over the training nodes.", least=1, most=1_000_000)
+    batch_size: int = setting(0, "Nodes in an optimiser step; 0 is all of them.", least=0)
+    learning_rate: float = setting(0.01, "Adam's step size.", least=0.0)
+    weight_decay: float = setting(5e-4, "Added to the gradient, times the weight.", least=0.0)
+    seed: int = setting(0, "The first seed.", least=0, most=2**31)
+    num_seeds: int = setting(1, "Models to train, from consecutive seeds.", least=1, most=1000)
+    class_weights: str = setting(
+        "none", "Balanced gives each class the same total weight.", choices=("none", "balanced")
+    )
+    select_by: str = setting(
+        "accuracy",
+        "The validation metric that picks the best epoch.",
+        choices=("accuracy", "macro_f1", "roc_auc", "loss"),
+    )
+
+    @property
+    def seeds(self) -> range:
+        return range(self.seed, self.seed + self.num_seeds)
+
+
+@dataclasses.dataclass(frozen=True)
+class RuntimeConfig(Section):
+    """How the work is done. These change results by rounding at most."""
+
+    platform: str = setting("auto", "The hardware to use.", choices=("auto", "cpu", "gpu"))
+    devices: int = setting(0, "Devices a process; 0 is every GPU or core.", least=0, most=256)
+    micro_batch: int = setting(0, "Nodes a device works on at once; 0 derives it.", least=0)
+    seeds_per_device: int = setting(0, "Seeds vmapped together; 0 derives it.", least=0)
+    checkpoint_seconds: float = setting(60.0, "Time between checkpoints.", least=0.0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    data: DataConfig = dataclasses.field(default_factory=DataConfig)
+    context: ContextConfig = dataclasses.field(default_factory=ContextConfig)
+    model: ModelConfig = dataclasses.field(default_factory=ModelConfig)
+    train: TrainConfig = dataclasses.field(default_factory=TrainConfig)
+    runtime: RuntimeConfig = dataclasses.field(default_factory=RuntimeConfig)
+
+    def updated(self, settings: Mapping[str, Any]) -> "Config":
+        """A copy with other settings, nested (`{"context": {"k": 7}}`) or dotted."""
+        changes: dict[str, dict[str, Any]] = {}
+        for name, value in flatten(settings).items():
+            require_setting(name)
+            section, field = name.split(".")
+            changes.setdefault(section, {})[field] = value
+        sections = {
+            section: dataclasses.replace(getattr(self, section), **fields)
+            for section, fields in changes.items()
+        }
+        return dataclasses.replace(self, **sections)
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that decide results. The data's fingerprint stands for `data`."""
+        return {
+            name: value
+            for name, value in flatten(dataclasses.asdict(self)).items()
+            if value != SETTINGS[name].default and not name.startswith(("data.", "runtime."))
+        }
+
+
+def _declared() -> Iterator[tuple[str, dataclasses.Field]]:
+    for section, values in vars(Config()).items():
+        for field in dataclasses.fields(values):
+            yield f"{section}.{field.name}", field
+
+
+SETTINGS = dict(_declared())
+
+
+def require_setting(name: str) -> None:
+    if name not in SETTINGS:
+        elsewhere = [known for known in SETTINGS if known.split(".")[1] == name.split(".")[-1]]
+        hint = f" Did you mean {elsewhere[0]!r}?" if elsewhere else did_you_mean(name, SETTINGS)
+        raise NcgtError(f"There is no setting {name!r}.{hint}")
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted names."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value
+    return flat
+
+
+def as_config(settings: Config | Mapping[str, Any] | None) -> Config:
+    if isinstance(settings, Config):
+        return settings
+    return Config().updated(settings or {})

@@ -1,0 +1,28 @@
+"""Selects every node's context, without training.
+
+python -m ncgt_jax.contexts --config=configs/cora_hybrid.py --output=contexts.npz
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from ncgt_jax.cli import Command
+from ncgt_jax.selector import select_contexts
+from ncgt_jax.startup import read_graph
+from ncgt_jax.storage import write_arrays
+
+
+def main(command: Command) -> None:
+    config = command.config()
+    graph = read_graph(config.data)
+    contexts = select_contexts(graph, config.context)
+    write_arrays(Path(command.flags.output), contexts._asdict() | {"ids": np.array(graph.ids)})
+    command.say(f"Wrote the contexts of {graph.num_nodes:,} nodes to {command.flags.output}")
+
+
+if __name__ == "__main__":
+    contexts = Command(__doc__)
+    contexts.config_flags()
+    contexts.flag("output", str, "The .npz file to write.", required=True)
+    contexts.run(main)

@@ -1,0 +1,28 @@
+"""Restores a run from its folder, and scores it again.
+
+python -m ncgt_jax.evaluate --workdir=runs/NAME --output=scores.json
+"""
+
+from pathlib import Path
+
+from ncgt_jax.analysis.scores import summary_lines
+from ncgt_jax.cli import Command
+from ncgt_jax.startup import start_jax
+from ncgt_jax.storage import write_json
+
+
+def main(command: Command) -> None:
+    start_jax()
+    from ncgt_jax.api import load
+
+    results = load(command.flags.workdir).evaluate()
+    if command.flags.output:
+        write_json(Path(command.flags.output), results)
+    command.say(*summary_lines(results))
+
+
+if __name__ == "__main__":
+    evaluate = Command(__doc__)
+    evaluate.flag("workdir", str, "The run folder.", required=True)
+    evaluate.flag("output", str, "A JSON file for the scores.")
+    evaluate.run(main)

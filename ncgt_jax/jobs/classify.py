@@ -1,0 +1,75 @@
+"""Training a node classifier, and scoring it."""
+
+from typing import Any
+
+import numpy as np
+
+from ncgt_jax.analysis.scores import scores, spread
+from ncgt_jax.config import Config
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph import Graph, Rows
+from ncgt_jax.jobs.run import Job
+from ncgt_jax.jobs.setup import Setup
+from ncgt_jax.progress import timed
+from ncgt_jax.runs.checkpoints import Best
+from ncgt_jax.selector.interface import Selector
+from ncgt_jax.training.classification import classification_task
+from ncgt_jax.training.loop import Loop
+
+
+class Classify(Job):
+    kind = "classifier"
+
+    def __init__(self, graph: Graph, config: Config, selector: Selector | None = None) -> None:
+        super().__init__(graph, config, selector)
+        _require_labels(graph, config)
+
+    def rows(self) -> Rows:
+        return np.sort(np.concatenate([self.graph.train, self.graph.val, self.graph.test]))
+
+    def loop(self, setup: Setup) -> Loop:
+        network = setup.network(len(self.graph.class_names))
+        return Loop(
+            classification_task(network, setup.feed(), self.graph, self.config.train), self.config
+        )
+
+    def results(self, setup: Setup, best: dict[int, Best]) -> dict[str, Any]:
+        return evaluate(setup, best)
+
+
+def _require_labels(graph: Graph, config: Config) -> None:
+    if len(graph.class_names) < 2:
+        raise NcgtError(
+            f"Training needs labels of two or more classes, and the graph has "
+            f"{len(graph.class_names)}. data.label_column names the column of labels."
+        )
+    if not len(graph.train) or not len(graph.val):
+        raise NcgtError(
+            f"Training needs training nodes, and validation nodes to pick the best epoch; the "
+            f"graph has {len(graph.train)} and {len(graph.val)}."
+        )
+    if config.train.select_by == "roc_auc" and len(np.unique(graph.labels[graph.val])) < 2:
+        raise NcgtError("train.select_by=roc_auc needs validation nodes of two or more classes.")
+
+
+def evaluate(setup: Setup, best: dict[int, Best]) -> dict[str, Any]:
+    """Scores each seed's best weights. This is the only place that reads test labels to score."""
+    graph = setup.graph
+    rows = np.concatenate([graph.val, graph.test])
+    with timed("evaluate"):
+        chunks = setup.outputs([seed.weights for seed in best.values()], rows)
+        logits = np.concatenate([chunk.logits for chunk in chunks], axis=1)
+    results: dict[str, Any] = {
+        "seeds": list(best),
+        "best_epochs": [seed.epoch for seed in best.values()],
+        "epochs": [seed.epochs_done for seed in best.values()],
+    }
+    for split, part in ("val", np.s_[: len(graph.val)]), ("test", np.s_[len(graph.val) :]):
+        labels = graph.labels[rows[part]]
+        results[f"{split}_nodes"] = len(labels)
+        if len(labels):
+            by_seed = [scores(of_seed[part], labels) for of_seed in logits]
+            results |= {
+                f"{split}_{name}": spread([seed[name] for seed in by_seed]) for name in by_seed[0]
+            }
+    return results

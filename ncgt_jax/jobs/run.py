@@ -1,0 +1,121 @@
+"""Carrying a job out, in memory or in a run folder, and opening what it left."""
+
+import contextlib
+import dataclasses
+import logging
+from pathlib import Path
+from typing import Any
+
+from ncgt_jax.config import Config
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph import Graph, Rows
+from ncgt_jax.jobs.setup import Setup
+from ncgt_jax.progress import timed
+from ncgt_jax.runs.checkpoints import Best
+from ncgt_jax.runs.folder import RunFolder
+from ncgt_jax.selector.interface import Selector
+from ncgt_jax.storage import fingerprint
+from ncgt_jax.training.loop import InMemory, Loop
+from ncgt_jax.training.processes import together
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    kind: str
+    setup: Setup
+    best: dict[int, Best]
+    history: list[dict]
+    results: dict[str, Any] | None  # None if it has not finished.
+    path: Path | None = None
+
+
+class Job:
+    """What differs between training a classifier and pre-training an encoder."""
+
+    kind: str
+
+    def __init__(self, graph: Graph, config: Config, selector: Selector | None) -> None:
+        self.graph, self.config, self.selector = graph, config, selector
+
+    def rows(self) -> Rows:
+        """The nodes that need contexts."""
+        raise NotImplementedError
+
+    def loop(self, setup: Setup) -> Loop:
+        raise NotImplementedError
+
+    def results(self, setup: Setup, best: dict[int, Best]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def identity(self) -> dict[str, Any]:
+        own = {"selector": [self.selector.name, self.selector.version]} if self.selector else {}
+        data = {"kind": self.kind, "data_fingerprint": self.graph.fingerprint}
+        return data | self.config.identity() | own
+
+    def default_folder(self, name: str) -> Path:
+        return Path("runs") / f"{name}-{fingerprint(self.identity())[:10]}"
+
+    def select(self) -> Setup:
+        return Setup.select(self.graph, self.config, self.rows(), self.selector)
+
+    def run_in_memory(self, setup: Setup | None = None) -> Run:
+        setup, store = setup or self.select(), InMemory()
+        best = self.loop(setup).run(store)
+        return Run(self.kind, setup, best, store.history, self.results(setup, best))
+
+    def run_in(self, workdir: str | Path) -> Run:
+        """Starts, resumes or, if it has finished, just opens this job's run."""
+        folder, identity = RunFolder(workdir), self.identity()
+        with contextlib.ExitStack() as held:
+            with together():
+                held.enter_context(folder.claim(identity))
+                is_finished, is_begun = folder.results() is not None, folder.has_inputs
+            if is_finished:
+                _log.info("This run has already finished.")
+                return open_run(workdir, self.selector)
+            setup = _stored_setup(folder, self.selector) if is_begun else self.select()
+            loop = self.loop(setup)  # A job that cannot fit is refused here, before any writing.
+            with together(), timed("save"):
+                if not is_begun:
+                    folder.create(identity, setup.config, setup.inputs)
+            best = loop.run(folder)
+            results = self.results(setup, best)
+            with together():
+                folder.finish(results)
+        return Run(self.kind, setup, best, folder.history(), results, folder.path)
+
+
+def open_run(workdir: str | Path, selector: Selector | None = None) -> Run:
+    """Restores a run from its folder alone. An unfinished one gives its best so far."""
+    folder = RunFolder(workdir)
+    identity = folder.manifest()["identity"]
+    best = {seed: best for seed, best in folder.snapshot().best.items() if best.epoch}
+    if not best:
+        raise NcgtError(f"{folder.path} has no checkpoint of a finished epoch.")
+    if (results := folder.results()) is None:
+        _log.warning("This run has not finished: using its best weights so far.")
+    setup = _stored_setup(folder, _matching(selector, identity.get("selector")))
+    return Run(identity["kind"], setup, best, folder.history(), results, folder.path)
+
+
+def _stored_setup(folder: RunFolder, selector: Selector | None) -> Setup:
+    return Setup(Config().updated(folder.manifest()["config"]), folder.read_inputs(), selector)
+
+
+def _matching(selector: Selector | None, stored: list | None) -> Selector | None:
+    """A user's selector is never stored. Without it, a run serves the contexts that it holds."""
+    if selector and [selector.name, selector.version] != stored:
+        used = f"selector {stored[0]!r}, version {stored[1]}" if stored else "a built-in selector"
+        raise NcgtError(f"The run used {used}, not {selector.name!r}, version {selector.version}.")
+    if selector or not stored:
+        return selector
+
+    def missing(graph: Graph, rows: Rows, k: int) -> None:
+        raise NcgtError(
+            f"These nodes need contexts from the run's own selector, {stored[0]!r}: "
+            "pass it to ncgt_jax.load(workdir, selector=...)."
+        )
+
+    return Selector(missing, stored[0])

@@ -1,0 +1,76 @@
+"""A graph and a config made ready for a network: contexts, roles and the feed."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from ncgt_jax.config import Config
+from ncgt_jax.graph import Contexts, Graph, Rows
+from ncgt_jax.model.graph_bert import GraphBert, Outputs
+from ncgt_jax.progress import timed
+from ncgt_jax.runs.inputs import Inputs
+from ncgt_jax.selector.interface import Selector
+from ncgt_jax.selector.roles import colours, role_numbers
+from ncgt_jax.selector.selection import ContextBuilder, join
+from ncgt_jax.training.feeds import ContextFeed, Feed
+from ncgt_jax.training.inference import infer
+from ncgt_jax.training.processes import together
+from ncgt_jax.training.weights import Weights
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    config: Config  # With the PageRank solver and ε that were used.
+    inputs: Inputs
+    selector: Selector | None = None
+
+    @classmethod
+    def select(cls, graph: Graph, config: Config, rows: Rows, selector: Selector | None) -> "Setup":
+        with timed("select"):
+            builder = ContextBuilder(graph, config.context, selector)
+            if jax.process_count() > 1:
+                with together():  # Each fills its share of the cache, and then reads all of it.
+                    builder.build_blocks(
+                        builder.blocks(rows)[jax.process_index() :: jax.process_count()]
+                    )
+            resolved = dataclasses.replace(config, context=builder.config)
+            return cls.of(graph, resolved, builder.build(rows), selector)
+
+    @classmethod
+    def of(
+        cls, graph: Graph, config: Config, contexts: Contexts, selector: Selector | None = None
+    ) -> "Setup":
+        vocabulary = np.unique(colours(graph.undirected, config.context.role_rounds))
+        return cls(config, Inputs(graph, contexts, vocabulary), selector)
+
+    @property
+    def graph(self) -> Graph:
+        return self.inputs.graph
+
+    def network(self, outputs: int) -> Any:
+        return GraphBert(self.config.model, len(self.inputs.role_vocabulary) + 1, outputs)
+
+    def feed(self) -> Feed:
+        graph, contexts, vocabulary = self.inputs
+        roles = role_numbers(colours(graph.undirected, self.config.context.role_rounds), vocabulary)
+        return ContextFeed(graph, contexts, roles, self.config.model)
+
+    def covering(self, graph: Graph, rows: Rows) -> "Setup":
+        """The same setup for these nodes, of this graph or a changed one, selecting as needed."""
+        settings, known = self.config.context, []
+        if graph.unlabelled_fingerprint == self.graph.unlabelled_fingerprint:
+            known, rows = [self.inputs.contexts], np.setdiff1d(rows, self.inputs.contexts.targets)
+        elif settings.solver == "exact":  # The graph may have outgrown it.
+            settings = dataclasses.replace(settings, solver="auto")
+        if len(rows):
+            known.append(ContextBuilder(graph, settings, self.selector).build(np.unique(rows)))
+        return dataclasses.replace(
+            self, inputs=self.inputs._replace(graph=graph, contexts=join(known))
+        )
+
+    def outputs(self, models: Sequence[Weights], rows: Rows) -> Iterator[Outputs]:
+        """Chunks shaped (models, some rows, ...). The rows' contexts must be at hand."""
+        return infer(self.network(len(models[0]["head/bias"])), self.feed(), models, rows)

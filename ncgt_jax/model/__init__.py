@@ -1,0 +1,1 @@
+"""The networks, in Flax. They see fixed-shape arrays only. Internal."""

@@ -1,0 +1,141 @@
+"""Graph-Bert's encoder, written for one context."""
+
+import functools
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from ncgt_jax.config import ModelConfig
+from ncgt_jax.graph import UNREACHABLE
+from ncgt_jax.model.noise import dropout, fold
+
+_LayerNorm = functools.partial(nn.LayerNorm, epsilon=1e-12, use_fast_variance=False)
+_UNROLLED_LAYERS = 2  # Deeper stacks run as a loop, so compile time does not grow with depth.
+
+
+class Context(NamedTuple):
+    features: Float[Array, "slots hidden"] | None  # Already projected.
+    roles: Int[Array, " slots"]
+    hops: Int[Array, " slots"]
+    mask: Bool[Array, " slots"]
+    residual: Float[Array, " hidden"] | None  # The target's.
+    key: UInt32[Array, ""] | None  # None turns dropout off.
+
+
+def sinusoids(indices: Int[Array, " slots"], width: int) -> Float[Array, "slots width"]:
+    """Graph-Bert's Eq. 3: sines in the even columns, cosines in the odd."""
+    columns = jnp.arange(width)[None]
+    angles = indices[:, None] / 10_000 ** (columns / width)
+    return jnp.where(columns % 2 == 0, jnp.sin(angles), jnp.cos(angles))
+
+
+def gelu(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The exact GELU. `jax.nn.gelu` goes through erfc, which takes twice as long on a CPU."""
+    return 0.5 * values * (1 + jax.lax.erf(values * 0.5**0.5))
+
+
+class Tokens(nn.Module):
+    config: ModelConfig
+    num_roles: int
+
+    @nn.compact
+    def __call__(self, context: Context) -> Float[Array, "slots hidden"]:
+        config, slots = self.config, len(context.mask)
+        terms = [] if context.features is None else [context.features]
+        if config.use_role:
+            terms.append(self._look_up("role", context.roles, self.num_roles))
+        if config.use_position:
+            terms.append(self._look_up("position", jnp.arange(slots), slots))
+        if config.use_hop:
+            terms.append(self._look_up("hop", context.hops, UNREACHABLE + 1))
+        tokens = _LayerNorm(name="norm")(functools.reduce(jnp.add, terms))
+        return dropout(tokens, config.dropout, context.key, site=0)
+
+    def _look_up(
+        self, name: str, indices: Int[Array, " slots"], size: int
+    ) -> Float[Array, "slots hidden"]:
+        width = self.config.hidden_size
+        if self.config.tables == "sinusoidal":
+            return sinusoids(indices, width)
+        table = self.param(f"{name}_table", nn.initializers.zeros, (size, width))
+        return take_rows(table, indices)
+
+
+def take_rows(
+    table: Float[Array, "rows width"], indices: Int[Array, "*shape"]
+) -> Float[Array, "*shape width"]:
+    return jnp.asarray(table).at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+class Layer(nn.Module):
+    """A post-norm BERT layer, then the target's residual on every token."""
+
+    config: ModelConfig
+
+    @nn.compact
+    def __call__(
+        self, tokens: Float[Array, "slots hidden"], depth: Int[Array, ""], context: Context
+    ) -> tuple[Float[Array, "slots hidden"], Float[Array, "slots slots"]]:
+        config = self.config
+        key = None if context.key is None else fold(context.key, depth + 1)
+
+        mixed, attention = self._attend(tokens, context.mask, key)
+        mixed = self._dense("attention_out", config.hidden_size, mixed)
+        tokens = _LayerNorm(name="attention_norm")(tokens + dropout(mixed, config.dropout, key, 1))
+
+        inner = gelu(self._dense("mlp_in", config.mlp_size, tokens))
+        outer = self._dense("mlp_out", config.hidden_size, inner)
+        tokens = _LayerNorm(name="mlp_norm")(tokens + dropout(outer, config.dropout, key, 2))
+
+        return tokens if context.residual is None else tokens + context.residual[None], attention
+
+    def _attend(
+        self,
+        tokens: Float[Array, "slots hidden"],
+        mask: Bool[Array, " slots"],
+        key: UInt32[Array, ""] | None,
+    ) -> tuple[Float[Array, "slots hidden"], Float[Array, "slots slots"]]:
+        config = self.config
+        queries, keys, values = (
+            self._dense(name, config.hidden_size, tokens).reshape(len(tokens), config.heads, -1)
+            for name in ("query", "key", "value")
+        )
+        scores = jnp.einsum("qhd,khd->hqk", queries * queries.shape[-1] ** -0.5, keys)
+        scores = scores.astype(jnp.float32) + jnp.where(mask, 0, -1e30)[None, None]
+        weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+        totals = weights.sum(-1, keepdims=True)
+        dropped = dropout(weights, config.attention_dropout, key, 0).astype(values.dtype)
+        # Dividing after the product touches head_size numbers a query rather than one a slot.
+        mixed = jnp.einsum("hqk,khd->hqd", dropped, values) / totals
+        return mixed.swapaxes(0, 1).reshape(tokens.shape), (weights / totals).mean(0)
+
+    def _dense(
+        self, name: str, width: int, tokens: Float[Array, "slots inner"]
+    ) -> Float[Array, "slots width"]:
+        zeros = nn.initializers.zeros
+        return nn.Dense(width, dtype=self.config.precision, kernel_init=zeros, name=name)(tokens)
+
+
+class Encoder(nn.Module):
+    """Returns the target's embedding, and the mean attention that each slot received."""
+
+    config: ModelConfig
+    num_roles: int
+
+    @nn.compact
+    def __call__(self, context: Context) -> tuple[Float[Array, " hidden"], Float[Array, " slots"]]:
+        layers = nn.scan(
+            Layer,
+            variable_axes={"params": 0},
+            split_rngs={"params": False},
+            in_axes=(0, nn.broadcast),
+            unroll=self.config.layers <= _UNROLLED_LAYERS,
+            check_constancy_invariants=False,
+        )(self.config, name="layers")
+        tokens = Tokens(self.config, self.num_roles, name="tokens")(context)
+        tokens, attention = layers(tokens, jnp.arange(self.config.layers), context)
+        shares = (context.mask / context.mask.sum())[:, None]
+        return (shares * tokens).sum(0), (shares * attention.mean(0)).sum(0)

@@ -1,0 +1,36 @@
+"""Dropout from a counter hash of (seed, step, node, site, element).
+
+Nothing in a key says where in a batch, or on which device, a node lies. The hash is a few integer
+operations that fuse into their consumer; threefry costs several times more to compile and run.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, UInt32
+
+_GOLDEN = np.uint32(0x9E3779B9)
+
+
+def fold(key: UInt32[Array, "..."], number: Array | int) -> UInt32[Array, "..."]:
+    """A new key for each number. The mixer is MurmurHash3's finaliser."""
+    bits = key + (jnp.asarray(number, jnp.uint32) + np.uint32(1)) * _GOLDEN
+    bits = (bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)
+    return bits ^ (bits >> 16)
+
+
+def kept(bits: UInt32[Array, "*shape"], rate: float) -> Bool[Array, "*shape"]:
+    return bits >= np.uint32(rate * 2**32)
+
+
+def dropout(
+    values: Float[Array, "*shape"], rate: float, key: UInt32[Array, ""] | None, site: int
+) -> Float[Array, "*shape"]:
+    """Dropout on one node's values; none without a key."""
+    if key is None or rate == 0:
+        return values
+    elements = jax.lax.iota(jnp.uint32, math.prod(values.shape)).reshape(values.shape)
+    return jnp.where(kept(fold(fold(key, site), elements), rate), values * (1 / (1 - rate)), 0)

@@ -1,0 +1,93 @@
+"""Orbax checkpoints. One holds the whole of a run's progress, as host arrays."""
+
+import dataclasses
+import shutil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.storage import fingerprint
+
+
+class Best(NamedTuple):
+    """A seed's weights at its best epoch so far."""
+
+    epoch: int  # 0 until an epoch has finished.
+    epochs_done: int
+    weights: dict[str, np.ndarray]
+
+
+@dataclasses.dataclass
+class Snapshot:
+    """By seed: the best of every seed begun, and the training state of the last ones."""
+
+    best: dict[int, Best] = dataclasses.field(default_factory=dict)
+    latest: dict[int, dict[str, Any]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def epochs_done(self) -> int:
+        return sum(best.epochs_done for best in self.best.values())
+
+
+def save(folder: Path, snapshot: Snapshot) -> None:
+    """Every process calls this. Orbax renames a finished save into place; older ones then go."""
+    from orbax.checkpoint import v1 as ocp
+
+    best = {seed: best._asdict() for seed, best in snapshot.best.items()}
+    tree = {"best": _stacked(best), "latest": _stacked(snapshot.latest)}
+    path = folder / str(_newest(folder) + 1)
+    ocp.save(path, tree, custom_metadata={"sha256": _digest(tree)})
+    if jax.process_index() == 0:
+        for other in set(folder.iterdir()) - {path}:
+            shutil.rmtree(other, ignore_errors=True)
+
+
+def restore(folder: Path) -> Snapshot:
+    """The newest checkpoint, or an empty snapshot if there is none."""
+    if not (number := _newest(folder)):
+        return Snapshot()
+    from orbax.checkpoint import v1 as ocp
+
+    path = folder / str(number)
+    try:
+        tree = ocp.load(path)
+        # Orbax does not checksum the arrays themselves.
+        if _digest(tree) != ocp.metadata(path).custom_metadata["sha256"]:  # type: ignore
+            raise ValueError("its checksum does not match")
+    except Exception as error:  # Orbax and TensorStore report damage in many ways.
+        if _newest(folder) != number:  # A live run replaced it while we read.
+            return restore(folder)
+        raise NcgtError(
+            f"The checkpoint {path} is damaged ({str(error).partition(chr(10))[0][:80]}). "
+            "Restore it from a copy, or delete the run folder to train again."
+        ) from error
+    best = {
+        seed: Best(int(fields["epoch"]), int(fields["epochs_done"]), fields["weights"])
+        for seed, fields in _unstacked(tree["best"]).items()
+    }
+    return Snapshot(best, _unstacked(tree["latest"]))
+
+
+def _newest(folder: Path) -> int:
+    return max((int(path.name) for path in folder.glob("*") if path.name.isdigit()), default=0)
+
+
+def _stacked(by_seed: dict[int, dict[str, Any]]) -> dict[str, Any]:
+    """A save costs by the array, so seeds share one."""
+    fields = jax.tree.map(lambda *leaves: np.stack(leaves), *by_seed.values())
+    return {"seeds": np.array(list(by_seed))} | fields
+
+
+def _unstacked(tree: dict[str, Any]) -> dict[int, dict[str, Any]]:
+    fields = {name: value for name, value in tree.items() if name != "seeds"}
+    return {
+        int(seed): jax.tree.map(lambda leaf, place=place: leaf[place], fields)
+        for place, seed in enumerate(tree["seeds"])
+    }
+
+
+def _digest(tree: dict[str, Any]) -> str:
+    return fingerprint(*jax.tree.leaves(tree))

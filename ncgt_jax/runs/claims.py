@@ -1,0 +1,72 @@
+"""A folder that belongs to one job: a versioned manifest says which, and a lock guards it."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from ncgt_jax.errors import NcgtError
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise NcgtError(f"{path} is damaged: {error}") from error
+    if not isinstance(content, dict):
+        raise NcgtError(f"{path} is damaged: it holds no JSON object.")
+    return content
+
+
+def read_manifest(path: Path, newest_version: int) -> dict[str, Any]:
+    manifest = read_json(path)
+    if not isinstance(manifest.get("format_version"), int) or "identity" not in manifest:
+        raise NcgtError(f"{path} is damaged, or was not written by ncgt_jax.")
+    if manifest["format_version"] > newest_version:
+        raise NcgtError(
+            f"{path} has format version {manifest['format_version']}, and this ncgt_jax reads up "
+            f"to {newest_version}. Upgrade ncgt_jax."
+        )
+    return manifest
+
+
+def refuse_other_job(manifest: Path, newest_version: int, identity: dict[str, Any]) -> None:
+    """Passes if the folder is absent, empty, or this very job's. Writes nothing."""
+    folder = manifest.parent
+    if folder.is_file():
+        raise NcgtError(f"{folder} is a file, not a folder.")
+    # Listed first, so that a manifest appearing just now is not taken for a stranger's file.
+    is_occupied = any(folder.glob("[!.]*"))
+    if not manifest.exists():
+        if is_occupied:
+            raise NcgtError(f"{folder} has files but no {manifest.name}. Choose another --workdir.")
+        return
+    theirs, ours = (
+        read_manifest(manifest, newest_version)["identity"],
+        json.loads(json.dumps(identity)),
+    )
+    differences = [
+        f"{name} differs"
+        if name.endswith("fingerprint")
+        else f"{name} is {theirs.get(name, 'the default')} there and {ours.get(name, 'the default')} here"
+        for name in sorted(theirs | ours)
+        if theirs.get(name) != ours.get(name)
+    ]
+    if differences:
+        raise NcgtError(
+            f"{folder} holds a different job: {'; '.join(differences)}. Choose another --workdir."
+        )
+
+
+@contextlib.contextmanager
+def exclusive(lock_file: Path) -> Iterator[None]:
+    """The system releases the lock when its process dies, however it dies."""
+    try:
+        lock = filelock.FileLock(lock_file).acquire(timeout=0)
+    except filelock.Timeout as error:
+        raise NcgtError(f"Another process is still working in {lock_file.parent}.") from error
+    with lock:
+        yield

@@ -1,0 +1,124 @@
+"""The run folder. docs/runs.md describes its format."""
+
+import contextlib
+import dataclasses
+import importlib.metadata
+import json
+import platform
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from ncgt_jax.config import Config
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.runs import checkpoints, claims, inputs
+from ncgt_jax.storage import write_json, write_text
+
+FORMAT_VERSION = 1
+_LIBRARIES = (
+    "ncgt_jax",
+    "jax",
+    "jaxlib",
+    "flax",
+    "optax",
+    "orbax-checkpoint",
+    "numpy",
+    "scipy",
+    "numba",
+)
+
+
+class RunFolder:
+    """Every process of a job makes the same calls; only the first writes."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self._is_writer = jax.process_index() == 0
+
+    def claim(self, identity: dict[str, Any]) -> contextlib.AbstractContextManager[None]:
+        """Holds the folder for this job, or refuses without touching it."""
+        self._refuse_other_job(identity)
+        with contextlib.ExitStack() as held:
+            if self._is_writer:
+                held.enter_context(claims.exclusive(self.path / ".lock"))
+                self._refuse_other_job(identity)  # Another job may have come and gone meanwhile.
+            return held.pop_all()  # type: ignore[return-value]
+
+    def _refuse_other_job(self, identity: dict[str, Any]) -> None:
+        claims.refuse_other_job(self.path / "run.json", FORMAT_VERSION, identity)
+
+    @property
+    def has_inputs(self) -> bool:
+        return inputs.are_stored(self.path / "data")
+
+    def create(self, identity: dict[str, Any], config: Config, given: inputs.Inputs) -> None:
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "identity": identity,
+            "config": dataclasses.asdict(config),
+            "versions": _versions(),
+        }
+        if self._is_writer:
+            write_json(self.path / "run.json", manifest)
+            inputs.write(self.path / "data", given)
+
+    def manifest(self) -> dict[str, Any]:
+        if not (self.path / "run.json").is_file():
+            raise NcgtError(f"{self.path} is not a run folder: it has no run.json.")
+        return claims.read_manifest(self.path / "run.json", FORMAT_VERSION)
+
+    def read_inputs(self) -> inputs.Inputs:
+        return inputs.read(self.path / "data", self.manifest()["identity"]["data_fingerprint"])
+
+    def snapshot(self) -> checkpoints.Snapshot:
+        return checkpoints.restore(self.path / "checkpoints")
+
+    def restore(self) -> checkpoints.Snapshot:
+        """For resuming: also forgets the metrics of epochs that will be run again."""
+        snapshot = self.snapshot()
+        if self._is_writer:
+            kept = self._metric_lines()[: snapshot.epochs_done]
+            write_text(self.path / "metrics.jsonl", "".join(kept))
+        return snapshot
+
+    def save(self, snapshot: checkpoints.Snapshot) -> None:
+        checkpoints.save(self.path / "checkpoints", snapshot)
+
+    def record(self, epochs: list[dict]) -> None:
+        if self._is_writer:
+            with (self.path / "metrics.jsonl").open("a") as file:
+                file.writelines(json.dumps(_without_non_finite(epoch)) + "\n" for epoch in epochs)
+
+    def history(self) -> list[dict]:
+        try:
+            return [json.loads(line) for line in self._metric_lines() if line.endswith("\n")]
+        except ValueError as error:
+            raise NcgtError(f"{self.path / 'metrics.jsonl'} is damaged: {error}") from error
+
+    def _metric_lines(self) -> list[str]:
+        path = self.path / "metrics.jsonl"
+        return path.read_text().splitlines(keepends=True) if path.exists() else []
+
+    def results(self) -> dict[str, Any] | None:
+        """None until the run has finished."""
+        path = self.path / "results.json"
+        return claims.read_json(path) if path.exists() else None
+
+    def finish(self, results: dict[str, Any]) -> None:
+        if self._is_writer:
+            write_json(self.path / "results.json", results)
+
+
+def _without_non_finite(epoch: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN."""
+    return {name: value if abs(value) < float("inf") else None for name, value in epoch.items()}
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        # ncgt_jax itself has no metadata when it runs from a checkout.
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[library] = importlib.metadata.version(library)
+    return versions

@@ -1,0 +1,94 @@
+"""The run's own copy of its graph and contexts."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from jaxtyping import UInt64
+
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph import SPLITS, Contexts, Features, Graph
+from ncgt_jax.storage import atomic_path, read_arrays, write_arrays, write_json
+
+MOST_COPIED_BYTES = 10**9  # Larger memory-mapped features are referred to instead.
+_CSR_PARTS = ("data", "indices", "indptr")
+
+
+class Inputs(NamedTuple):
+    graph: Graph
+    contexts: Contexts  # Of the nodes that training and evaluation use.
+    role_vocabulary: UInt64[np.ndarray, " colours"]
+
+
+def are_stored(folder: Path) -> bool:
+    return (folder / "graph.json").exists()
+
+
+def write(folder: Path, inputs: Inputs) -> None:
+    graph = inputs.graph
+    arrays = {name: getattr(graph, name) for name in ("labels", *SPLITS)}
+    for name in ("adjacency", "features"):
+        if sp.issparse(matrix := getattr(graph, name)):
+            arrays |= {f"{name}_{part}": getattr(matrix, part) for part in _CSR_PARTS}
+    write_arrays(folder / "graph.npz", arrays)
+    vocabulary = {"role_vocabulary": inputs.role_vocabulary}
+    write_arrays(folder / "contexts.npz", inputs.contexts._asdict() | vocabulary)
+    description = {
+        "num_features": graph.num_features,
+        "features_file": _write_dense_features(folder, graph.features),
+        **{name: getattr(graph, name) for name in ("class_names", "notes", "encoding", "ids")},
+    }
+    write_json(folder / "graph.json", description)  # Last: it marks the copy as whole.
+
+
+def _write_dense_features(folder: Path, features: Features) -> str | None:
+    if sp.issparse(features):
+        return None
+    if isinstance(features, np.memmap) and features.nbytes > MOST_COPIED_BYTES:
+        return str(features.filename)
+    with atomic_path(folder / "features.npy") as partial:
+        np.save(partial, features)
+    return "features.npy"
+
+
+def read(folder: Path, data_fingerprint: str) -> Inputs:
+    try:
+        described = json.loads((folder / "graph.json").read_text(encoding="utf-8"))
+        graph = _graph(folder, described, read_arrays(folder / "graph.npz"))
+        contexts = read_arrays(folder / "contexts.npz")
+        vocabulary = contexts.pop("role_vocabulary")
+    except NcgtError:
+        raise
+    except Exception as error:  # Damage surfaces as any of a dozen errors of zipfile and NumPy.
+        raise NcgtError(f"The run's data in {folder} is damaged: {error}") from error
+    if graph.fingerprint != data_fingerprint:
+        features = folder / (described["features_file"] or "graph.npz")
+        raise NcgtError(f"The data in {folder} or {features} is not what the run was trained on.")
+    return Inputs(graph, Contexts(**contexts), vocabulary)
+
+
+def _graph(folder: Path, described: dict[str, Any], arrays: dict[str, np.ndarray]) -> Graph:
+    def matrix(name: str, width: int) -> sp.csr_array:
+        parts = tuple(arrays[f"{name}_{part}"] for part in _CSR_PARTS)
+        return sp.csr_array(parts, shape=(len(described["ids"]), width))
+
+    if described["features_file"] is None:
+        features = matrix("features", described["num_features"])
+    elif (path := folder / described["features_file"]).exists():
+        features = np.load(path, mmap_mode="r")
+    else:
+        raise NcgtError(f"The run needs its features, {path}, and that file is missing.")
+    return Graph(
+        adjacency=matrix("adjacency", len(described["ids"])),
+        features=features,
+        labels=arrays["labels"],
+        train=arrays["train"],
+        val=arrays["val"],
+        test=arrays["test"],
+        ids=tuple(described["ids"]),
+        class_names=tuple(described["class_names"]),
+        encoding=described["encoding"],
+        notes=tuple(described["notes"]),
+    )

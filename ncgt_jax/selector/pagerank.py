@@ -1,0 +1,147 @@
+"""The largest entries of rows of S = α (I − (1−α) M)⁻¹, the paper's intimacy matrix.
+
+Every choice of M is written as S[i, j] = π_i(j) · scale[j] / scale[i], where π_i is row i of
+α (I − (1−α) P)⁻¹. On an undirected graph P is the random walk D⁻¹A, for which push is fast.
+"""
+
+import functools
+
+import numpy as np
+import scipy.sparse as sp
+from jaxtyping import Float, Float32, Int32, UInt32
+
+from ncgt_jax.config import ContextConfig
+from ncgt_jax.graph import Graph, Rows
+from ncgt_jax.selector.kernels import Csr, as_csr, kernel, on_all_cores
+from ncgt_jax.selector.ranking import Ranking, admit, admit_all
+from ncgt_jax.selector.solver import ranked_by_epsilon, with_solver
+
+_VISITED = np.float32(1e-35)  # Stands in for a residual of 0, which would mean "never reached".
+_FINEST_EPSILON = 1e-30
+_HUB_RESOLUTION = 0.01  # A hub's neighbours score about 1/degree, so its ε must be well below.
+
+
+class PageRank:
+    def __init__(self, graph: Graph, config: ContextConfig) -> None:
+        self._config = with_solver(graph, config)
+        adjacency = (graph.adjacency if config.directed else graph.undirected).astype(np.float64)
+        degrees = adjacency.sum(axis=0)
+        degrees[degrees == 0] = 1
+        if config.directed:
+            self._walk = sp.csr_array(adjacency @ sp.diags_array(1 / degrees))
+            self._scale = np.ones(graph.num_nodes)
+        else:
+            self._walk = sp.csr_array(sp.diags_array(1 / degrees) @ adjacency)
+            self._scale = degrees ** (-0.5 if config.normalization == "symmetric" else -1.0)
+        self._walk.sort_indices()
+
+    def top(self, rows: Rows, count: int) -> Ranking:
+        """For each row i, the `count` nodes j ≠ i of largest S[i, j] > 0."""
+        ranking = Ranking.empty(len(rows), count)
+        if self._config.solver == "exact":
+            for row, source in enumerate(rows):
+                admit_all(ranking.nodes[row], ranking.scores[row], self._solve(int(source)))
+            ranking.sort(slice(None))
+            return ranking
+
+        sources, walk, config = rows.astype(np.uint32), self._walk_per_link, self._config
+        reach = max(count, ranked_by_epsilon(config.epsilon))
+
+        def push(part: slice) -> None:
+            heaps = ranking.nodes[part], ranking.scores[part]
+            _push(*walk, self._scale, config.alpha, config.epsilon, reach, sources[part], *heaps)
+            ranking.sort(part)
+
+        on_all_cores(push, len(rows))
+        return ranking
+
+    def _solve(self, source: int) -> Float32[np.ndarray, " nodes"]:
+        # One source a solve: in a block, rounding would depend on the other rows.
+        restart = np.zeros(len(self._scale))
+        restart[source] = self._config.alpha / self._scale[source]
+        scores = (self._factors.solve(restart) * self._scale).astype(np.float32)
+        scores[source] = 0
+        scores[scores <= 0] = -np.inf
+        return scores
+
+    @functools.cached_property
+    def _factors(self) -> "sp.linalg.SuperLU":
+        system = sp.eye_array(len(self._scale)) - (1 - self._config.alpha) * self._walk
+        # Without pivoting nothing cancels, so a score is zero exactly where there is no path.
+        return sp.linalg.splu(
+            sp.csc_array(system.T),
+            permc_spec="MMD_AT_PLUS_A",
+            diag_pivot_thresh=0,
+            options={"SymmetricMode": True},
+        )
+
+    @functools.cached_property
+    def _walk_per_link(self) -> Csr:
+        """Push holds residuals divided by link counts, so its threshold is one number."""
+        links = np.maximum(np.diff(self._walk.indptr), 1)
+        walk = self._walk.copy()
+        walk.data /= links[walk.indices]
+        return as_csr(walk)
+
+
+@kernel
+def _push(
+    indptr: UInt32[np.ndarray, " nodes_and_one"],
+    indices: UInt32[np.ndarray, " edges"],
+    weights: Float32[np.ndarray, " edges"],
+    scale: Float[np.ndarray, " nodes"],
+    alpha: float,
+    epsilon: float,
+    reach: int,
+    sources: UInt32[np.ndarray, " rows"],
+    top_nodes: Int32[np.ndarray, "rows count"],
+    top_scores: Float32[np.ndarray, "rows count"],
+) -> None:
+    """Forward push (Andersen, Chung and Lang 2006) from each source, in rounds."""
+    size = len(scale)
+    residual = np.zeros(size, np.float32)  # Both are held per link.
+    settled = np.zeros(size, np.float32)
+    reached = np.zeros(size + 1, np.uint32)
+    active = np.zeros(size + 1, np.uint32)
+    upcoming = np.zeros(size + 1, np.uint32)
+    for row in range(len(sources)):
+        source = sources[row]
+        links = max(1.0, float(indptr[source + 1] - indptr[source]))
+        threshold = np.float32(min(epsilon, _HUB_RESOLUTION / links))
+        residual[source] = 1 / links
+        reached[0] = active[0] = source
+        num_reached, num_active = np.uint64(1), np.uint64(1)
+        while num_active or (num_reached <= reach and threshold > _FINEST_EPSILON):
+            if not num_active:  # Too few were reached, as behind a hub: look closer.
+                threshold *= np.float32(0.25)
+                for place in range(num_reached):
+                    active[num_active] = reached[place]
+                    num_active += np.uint64(residual[reached[place]] >= threshold)
+            num_upcoming = np.uint64(0)
+            for place in range(num_active):
+                node = active[place]
+                start, stop = indptr[node], indptr[node + 1]
+                share = np.float32((1 - alpha) * residual[node] * (stop - start))
+                settled[node] += residual[node]
+                residual[node] = _VISITED
+                for edge in range(start, stop):
+                    neighbour = indices[edge]
+                    before = residual[neighbour]
+                    after = before + (share * weights[edge] + _VISITED)
+                    residual[neighbour] = after
+                    # Appending without a branch: these outcomes are unpredictable.
+                    reached[num_reached] = upcoming[num_upcoming] = neighbour
+                    num_reached += np.uint64(before == 0)
+                    num_upcoming += np.uint64((before < threshold) & (after >= threshold))
+            active, upcoming, num_active = upcoming, active, num_upcoming
+
+        nodes, scores = top_nodes[row], top_scores[row]
+        factor = alpha / scale[source]
+        for place in range(num_reached):
+            node = reached[place]
+            # A share α of what is left on a node is certain to settle there.
+            mass = (settled[node] + residual[node]) * max(1.0, indptr[node + 1] - indptr[node])
+            score = np.float32(factor * mass * scale[node])
+            if score >= scores[0] and node != source:
+                admit(nodes, scores, np.int32(node), score)
+            settled[node] = residual[node] = 0

@@ -1,0 +1,28 @@
+"""Trains a node classifier and prints its scores.
+
+python -m ncgt_jax.train --config=configs/pubmed_hybrid.py --config.train.num_seeds=5
+"""
+
+from ncgt_jax.analysis.scores import summary_lines
+from ncgt_jax.cli import Command
+from ncgt_jax.progress import timed
+from ncgt_jax.startup import read_graph, start_jax
+
+
+def main(command: Command) -> None:
+    config = command.config()
+    graph = read_graph(config.data)
+    start_jax(config.runtime)
+    with timed("import"):
+        from ncgt_jax.jobs.classify import Classify
+
+    job = Classify(graph, config)
+    run = job.run_in(command.flags.workdir or job.default_folder(command.config_name))
+    command.say(*summary_lines(run.results or {}), f"Run folder: {run.path}")
+
+
+if __name__ == "__main__":
+    train = Command(__doc__)
+    train.config_flags()
+    train.flag("workdir", str, "The run folder; by default one under runs/, named for the job.")
+    train.run(main)

@@ -1,0 +1,1 @@
+"""Batches, objectives, the pmap step and the one loop. Internal."""

@@ -1,0 +1,144 @@
+"""Turns node numbers into a network's inputs, on the host.
+
+Shapes depend on the graph, the settings and the number of nodes alone: lists are padded to the
+most that such a batch could need. So shards, steps, processes and sweep cells agree on shapes
+without talking to each other, and share one compilation.
+"""
+
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+import scipy.sparse as sp
+from jaxtyping import Int
+
+from ncgt_jax.config import ModelConfig
+from ncgt_jax.graph import Contexts, Features, Graph, Rows
+from ncgt_jax.model.features import Compressed, FeatureRows, SparseRows
+from ncgt_jax.model.graph_bert import ContextBatch
+from ncgt_jax.training.devices import device_memory
+
+# The share of non-zero entries above which the dense product is the faster one.
+_DENSE_FROM_ON_CPU, _DENSE_FROM_ELSEWHERE = 0.15, 0.01
+
+
+class Feed(Protocol):
+    shared: Any  # Arrays that every device holds whole.
+    floats_per_node: int  # About what one node of a batch takes in a training step.
+
+    def inputs(self, rows: Rows, count: int) -> Any:
+        """The inputs for these nodes, padded to a batch of `count`."""
+
+
+class RowPacker:
+    """Packs any `count` rows of one matrix into the same shapes, sparse where that is faster."""
+
+    def __init__(self, most_entries: Int[np.ndarray, " nodes"], width: int) -> None:
+        on_cpu = jax.default_backend() == "cpu"
+        dense_from = _DENSE_FROM_ON_CPU if on_cpu else _DENSE_FROM_ELSEWHERE
+        self._is_sparse = bool(most_entries.mean() < dense_from * width)
+        self._capacities = np.cumsum(np.sort(most_entries)[::-1])
+        self.floats_per_row = 4 * int(most_entries.mean()) if self._is_sparse else width
+
+    def pack(self, rows: Features, count: int) -> FeatureRows:
+        """The rows, which must be those of distinct nodes, then empty ones up to `count`."""
+        if not self._is_sparse:
+            dense = rows.toarray() if sp.issparse(rows) else rows
+            return np.pad(dense.astype(np.float32, copy=False), ((0, count - len(dense)), (0, 0)))
+        padded = sp.csr_array(rows)
+        padded.resize(count, rows.shape[1])
+        capacity = max(1, int(self._capacities[min(count, len(self._capacities)) - 1]))
+        return SparseRows(_compress(padded, capacity), _compress(padded.T.tocsr(), capacity))
+
+
+def _compress(matrix: sp.csr_array, capacity: int) -> Compressed:
+    spare = 0, capacity - matrix.nnz
+    return Compressed(
+        np.pad(matrix.data.astype(np.float32, copy=False), spare),
+        np.pad(matrix.indices.astype(np.int32, copy=False), spare),
+        matrix.indptr.astype(np.int32, copy=False),
+    )
+
+
+def entries_by_row(features: Features) -> Int[np.ndarray, " nodes"]:
+    if sp.issparse(features):
+        return np.diff(features.indptr)
+    return np.full(len(features), features.shape[1])
+
+
+def smoothing_matrix(graph: Graph) -> sp.csr_array:
+    """Â = D̃^-½ (A + I) D̃^-½."""
+    looped = graph.undirected + sp.eye_array(graph.num_nodes, dtype=np.float32)
+    scale = sp.diags_array(looped.sum(axis=1) ** np.float32(-0.5))
+    return sp.csr_array(scale @ looped @ scale)
+
+
+class ResidualRows:
+    """Rows of X or ÂX, computed for the nodes asked about."""
+
+    def __init__(self, graph: Graph, residual: str) -> None:
+        self._features = graph.features
+        if residual == "graph_raw":
+            self._mixing = smoothing_matrix(graph)
+        else:
+            self._mixing = sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
+        most_entries = (self._mixing != 0) @ entries_by_row(graph.features).astype(np.int64)
+        self.packer = RowPacker(most_entries.clip(max=graph.num_features), graph.num_features)
+
+    def of(self, rows: Rows, count: int) -> tuple[FeatureRows, np.ndarray]:
+        mixing = self._mixing[rows]
+        weights = np.pad(mixing.sum(axis=1), (0, count - len(rows)))
+        return self.packer.pack(mixing @ self._features, count), weights
+
+
+class ContextFeed:
+    """Graph-Bert's inputs for any nodes among `contexts`' targets."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        contexts: Contexts,
+        roles: Int[np.ndarray, " nodes"],
+        config: ModelConfig,
+    ) -> None:
+        self._graph, self._contexts, self._roles = graph, contexts, roles
+        self._places = np.zeros(graph.num_nodes, np.int32)
+        self._places[contexts.targets] = np.arange(len(contexts.targets))
+        self._packer = RowPacker(entries_by_row(graph.features), graph.num_features)
+        self._residual = None if config.residual == "none" else ResidualRows(graph, config.residual)
+        self.shared = graph.features if _stays_on_device(graph.features) else None
+
+        slots = contexts.nodes.shape[1]
+        per_layer = 12 * config.hidden_size + 3 * config.mlp_size + 3 * config.heads * slots
+        self.floats_per_node = slots * (config.layers * per_layer + self._packer.floats_per_row)
+        self.floats_per_node += self._residual.packer.floats_per_row if self._residual else 0
+
+    def inputs(self, rows: Rows, count: int) -> ContextBatch:
+        contexts = self._contexts.take(
+            self._places[pad_rows(rows, count, self._contexts.targets[0])]
+        )
+        distinct, slots = np.unique(contexts.nodes, return_inverse=True)
+        capacity = min(self._graph.num_nodes, contexts.nodes.size)
+        features = None
+        if self.shared is None:
+            features = self._packer.pack(self._graph.features[distinct], capacity)
+        residual = self._residual.of(rows, count) if self._residual else (None, None)
+        return ContextBatch(
+            pad_rows(distinct, capacity),
+            features,
+            slots.reshape(contexts.nodes.shape).astype(np.int32),
+            self._roles[contexts.nodes],
+            contexts.hops.astype(np.int32),
+            contexts.mask,
+            *residual,
+        )
+
+
+def _stays_on_device(features: Features) -> bool:
+    """A CPU device reads the host's memory anyway, so a copy for each would only cost space."""
+    on_accelerator = jax.default_backend() != "cpu"
+    return on_accelerator and not sp.issparse(features) and features.nbytes < device_memory() / 3
+
+
+def pad_rows(rows: Rows, count: int, filler: int | np.integer = 0) -> Int[np.ndarray, " count"]:
+    return np.pad(rows.astype(np.int32), (0, count - len(rows)), constant_values=filler)

@@ -1,0 +1,59 @@
+"""A trained network's outputs, in chunks of one fixed size."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+
+from ncgt_jax.graph import Rows
+from ncgt_jax.model.graph_bert import Outputs
+from ncgt_jax.progress import Progress
+from ncgt_jax.training.feeds import Feed, pad_rows
+from ncgt_jax.training.memory import working_nodes
+from ncgt_jax.training.schedules import prefetched
+from ncgt_jax.training.task import stack
+from ncgt_jax.training.weights import Weights, as_variables
+
+_CHUNK_ON_CPU, _CHUNK_ELSEWHERE = 128, 4096
+
+
+@functools.lru_cache(maxsize=8)
+def _forward(network: Any) -> Callable[..., Outputs]:
+    def apply(weights: Weights, shared: Any, inputs: Any, nodes: Any) -> Outputs:
+        return network.apply(as_variables(weights), shared, inputs, nodes, None)
+
+    return jax.pmap(apply, in_axes=(None, None, 0, 0), devices=jax.local_devices())
+
+
+def infer(network: Any, feed: Feed, models: Sequence[Weights], rows: Rows) -> Iterator[Outputs]:
+    """Outputs shaped (models, some rows, ...), for the rows in order.
+
+    A device's chunk has the same shape however many devices there are, so results repeat exactly.
+    """
+    devices = jax.local_device_count()
+    count = min(
+        working_nodes(feed), _CHUNK_ON_CPU if jax.default_backend() == "cpu" else _CHUNK_ELSEWHERE
+    )
+
+    def batches() -> Iterator[tuple[int, Any]]:
+        for first in range(0, len(rows), devices * count):
+            part = rows[first : first + devices * count]
+            shards = [part[device * count :][:count] for device in range(devices)]
+            yield (
+                len(part),
+                stack([(feed.inputs(shard, count), pad_rows(shard, count)) for shard in shards]),
+            )
+
+    with Progress("Predicting", len(rows), "nodes") as progress:
+        for real, batch in prefetched(batches()):
+            outputs = stack(
+                jax.device_get(
+                    [_forward(network)(weights, feed.shared, *batch) for weights in models]
+                )
+            )
+            yield jax.tree.map(
+                lambda leaf, real=real: leaf.reshape(len(models), devices * count, -1)[:, :real],
+                outputs,
+            )
+            progress.advance(real)

@@ -1,0 +1,35 @@
+"""Several processes as one job: joining them, and what they must decide together."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from ncgt_jax.errors import NcgtError
+
+
+def is_writer() -> bool:
+    """One process writes the logs and the results."""
+    return jax.process_index() == 0
+
+
+def from_all(values: Any) -> Any:
+    """Every process's arrays, stacked on a new first axis."""
+    if jax.process_count() == 1:
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[None], values)
+    return multihost_utils.process_allgather(values)
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """Waits for every process at the end. If one refused its input, all stop."""
+    try:
+        yield
+    except NcgtError:
+        from_all(np.int32(1))
+        raise
+    if from_all(np.int32(0)).any():
+        raise NcgtError("Another process of this job stopped with an error; see its message.")

@@ -1,0 +1,187 @@
+"""Two ways to run the same epochs: from batches that stay on the devices, or fed in pieces."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import numpy as np
+
+from ncgt_jax.config import Config
+from ncgt_jax.graph import Rows
+from ncgt_jax.progress import timed
+from ncgt_jax.training.devices import Placement
+from ncgt_jax.training.memory import nodes_at_once, seeds_at_once
+from ncgt_jax.training.programs import MOST_EPOCHS_A_CALL, programs_for
+from ncgt_jax.training.step import Shared, State, Step
+from ncgt_jax.training.task import Batch, Task, stack
+from ncgt_jax.training.weights import WeightLayout
+
+Metrics: TypeAlias = dict[str, np.ndarray]  # One epoch's, each (local devices, stack).
+
+
+class Schedule:
+    """Advances the seeds that train side by side. They are all at the same place in training."""
+
+    def __init__(self, task: Task, step: Step, config: Config) -> None:
+        self.step, self._task, self._config = step, task, config.train
+        self._placement, self._programs = step.placement, programs_for(step)
+        rates = np.float32(config.train.learning_rate), np.float32(config.train.weight_decay)
+        self._shared = Shared(on_every_device(task.feed.shared), *rates)
+
+    def advance(self, states: list[State], units: int) -> tuple[list[State], list[list[dict]]]:
+        """The states after up to `units` of work, and each one's metrics of the epochs closed."""
+        placement = self._placement
+        lanes = states + states[-1:] * (placement.lanes - len(states))
+        groups = [
+            lanes[first : first + placement.stack]
+            for first in range(0, len(lanes), placement.stack)
+        ]
+        spread = stack([stack(groups[group]) for group, _ in placement.local_places()])
+        spread, history = jax.device_get(self._run(spread, units))
+
+        places = [divmod(lane, placement.stack) for lane in range(len(states))]
+        places = [(group * placement.shards, index) for group, index in places]
+        return (
+            [
+                jax.tree.map(lambda leaf, place=place: np.array(leaf[place]), spread)
+                for place in places
+            ],
+            [
+                [{name: float(epoch[name][place]) for name in epoch} for epoch in history]
+                for place in places
+            ],
+        )
+
+    def _run(self, states: State, units: int) -> tuple[State, list[Metrics]]:
+        raise NotImplementedError
+
+    def _sharded(self, rows_by_group: list[Rows], count: int) -> Batch:
+        """This process's shards of each group's rows, `count` to a device."""
+        places = self._placement.local_places()
+        shards = [rows_by_group[group][shard * count :][:count] for group, shard in places]
+        return stack([self._task.batch(rows, count) for rows in shards])
+
+
+class Resident(Schedule):
+    """One batch of training nodes and one of validation nodes. A unit is an epoch."""
+
+    def __init__(self, task: Task, step: Step, config: Config) -> None:
+        super().__init__(task, step, config)
+        groups, shards = self._placement.groups, self._placement.shards
+        self._batches = [
+            self._sharded([rows] * groups, math.ceil(len(rows) / shards)) if len(rows) else None
+            for rows in (task.train, task.val)
+        ]
+        self._is_compiled = False
+
+    def _run(self, states: State, units: int) -> tuple[State, list[Metrics]]:
+        arguments = states, self._shared, *self._batches
+        if not self._is_compiled:
+            with timed("compile"):
+                jax.block_until_ready(self._programs.epochs(*arguments, np.int32(0)))
+            self._is_compiled = True
+        count = min(units, MOST_EPOCHS_A_CALL, self._config.epochs - int(states.epoch[0, 0]))
+        states, history = jax.device_get(self._programs.epochs(*arguments, np.int32(count)))
+        return states, [
+            {name: history[name][..., epoch] for name in history} for epoch in range(count)
+        ]
+
+
+class _Piece(NamedTuple):
+    batch: Batch
+    is_training: bool
+    ends_step: bool
+    next_cursor: int  # 0 when the epoch ends.
+
+
+class Streamed(Schedule):
+    """Mini-batches, and batches too large for the devices. A unit is a piece of a batch."""
+
+    def __init__(self, task: Task, step: Step, config: Config, most_nodes: int) -> None:
+        super().__init__(task, step, config)
+        self._batch_size = min(config.train.batch_size or len(task.train), len(task.train))
+        self._train_count = self._even_count(self._batch_size, most_nodes)
+        self._val_count = self._even_count(max(1, len(task.val)), most_nodes)
+
+    def _even_count(self, rows: int, most_nodes: int) -> int:
+        """Nodes a device, so that the fewest pieces hold the rows with the least padding."""
+        shards = self._placement.shards
+        return math.ceil(rows / (shards * math.ceil(rows / (shards * most_nodes))))
+
+    def _run(self, states: State, units: int) -> tuple[State, list[Metrics]]:
+        programs, history = self._programs, []
+        seeds = {
+            group: int(seed[0])
+            for (group, _), seed in zip(self._placement.local_places(), states.seed, strict=True)
+        }
+        epoch, cursor = int(states.epoch[0, 0]), int(states.cursor[0, 0])
+        pieces = itertools.islice(self._pieces(list(seeds.values()), epoch, cursor), units)
+        states = programs.place(states)
+        for piece in prefetched(pieces):
+            # Waiting here bounds how many pieces are queued, and so held in memory.
+            jax.block_until_ready(states.step)
+            work = programs.accumulate if piece.is_training else programs.validate
+            states, cursor = work(states, self._shared, piece.batch), piece.next_cursor
+            if piece.ends_step:
+                states = programs.update(states, self._shared)
+            if cursor == 0:
+                states, metrics = programs.close_epoch(states)
+                history.append(metrics)
+        states = jax.device_get(states)
+        return states._replace(cursor=np.full_like(states.cursor, cursor)), history
+
+    def _pieces(self, seeds: list[int], first_epoch: int, cursor: int) -> Iterator[_Piece]:
+        train, val, shards = self._task.train, self._task.val, self._placement.shards
+        total = len(train) + len(val)
+        for epoch in range(first_epoch, self._config.epochs):
+            orders = [np.concatenate([self._shuffled(seed, epoch), val]) for seed in seeds]
+            while cursor < total:
+                is_training = cursor < len(train)
+                step_end = min((cursor // self._batch_size + 1) * self._batch_size, len(train))
+                count = self._train_count if is_training else self._val_count
+                stop = min(cursor + shards * count, step_end if is_training else total)
+                batch = self._sharded([order[cursor:stop] for order in orders], count)
+                yield _Piece(batch, is_training, is_training and stop == step_end, stop % total)
+                cursor = stop
+            cursor = 0
+
+    def _shuffled(self, seed: int, epoch: int) -> Rows:
+        return np.random.default_rng([seed, epoch]).permutation(self._task.train)
+
+
+def schedule_for(task: Task, layout: WeightLayout, config: Config) -> Schedule:
+    placement = Placement.for_seeds(config.train.num_seeds)
+    most_nodes = nodes_at_once(task.feed, layout, config.runtime)
+    # Validation keeps no activations for a backward pass, so more of its nodes fit.
+    needed = math.ceil(max(len(task.train), len(task.val) / 4) / placement.shards)
+    if needed > most_nodes or 0 < config.train.batch_size < len(task.train):
+        return Streamed(
+            task, Step(task.network, task.objective, layout, placement), config, most_nodes
+        )
+    seeds = math.ceil(config.train.num_seeds / placement.groups)
+    placement = dataclasses.replace(
+        placement, stack=seeds_at_once(seeds, most_nodes // needed, config.runtime)
+    )
+    return Resident(task, Step(task.network, task.objective, layout, placement), config)
+
+
+def on_every_device(arrays: Any) -> Any:
+    """Copied once here, rather than by pmap at every call."""
+    if arrays is None or jax.process_count() > 1:
+        return arrays
+    mesh = jax.sharding.Mesh(np.array(jax.devices()), ("devices",))
+    return jax.device_put(arrays, jax.NamedSharding(mesh, jax.P()))
+
+
+def prefetched(items: Iterable[Any]) -> Iterator[Any]:
+    """Prepares the next item on a thread while the devices work on this one."""
+    iterator = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        upcoming = pool.submit(next, iterator, None)
+        while (item := upcoming.result()) is not None:
+            upcoming = pool.submit(next, iterator, None)
+            yield item

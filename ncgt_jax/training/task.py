@@ -1,0 +1,64 @@
+"""What the loop is handed: an objective, which is compiled, and the data for it."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from ncgt_jax.graph import Rows
+from ncgt_jax.model.graph_bert import Outputs
+from ncgt_jax.training.devices import Placement
+from ncgt_jax.training.feeds import Feed, pad_rows
+
+
+class Batch(NamedTuple):
+    inputs: Any
+    nodes: Int[ArrayLike, " batch"]
+    truth: Any  # Whatever the objective compares outputs with, a row a node.
+    weights: Float[ArrayLike, " batch"]  # 0 for padding.
+
+
+class Objective(Protocol):
+    """Hashable, since equal objectives share a compilation."""
+
+    def losses(
+        self, outputs: Outputs, batch: Batch, placement: Placement
+    ) -> Float[Array, " batch"]:
+        """Each node's loss. The step minimises their weighted mean."""
+
+    def empty_tally(self) -> dict[str, np.ndarray]: ...
+
+    def tally(self, outputs: Outputs, batch: Batch) -> dict[str, Array]:
+        """Validation statistics that add up over batches and devices."""
+
+    def measure(self, tally: dict[str, Array]) -> tuple[dict[str, Array], Array | None]:
+        """The metrics, and the score that picks the best epoch; with no score the last is kept."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    network: Any  # A Flax module: (shared, inputs, nodes, key) -> Outputs.
+    objective: Objective
+    feed: Feed
+    train: Rows
+    val: Rows
+    truth: Callable[[Rows], Any]
+    node_weights: Float[np.ndarray, " nodes"]
+
+    def batch(self, rows: Rows, count: int) -> Batch:
+        def pad(values: np.ndarray) -> np.ndarray:
+            return np.pad(values, [(0, count - len(rows))] + [(0, 0)] * (values.ndim - 1))
+
+        return Batch(
+            self.feed.inputs(rows, count),
+            pad_rows(rows, count),
+            jax.tree.map(pad, self.truth(rows)),
+            pad(self.node_weights[rows]),
+        )
+
+
+def stack(trees: list[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
