@@ -130,7 +130,7 @@ def _matrix(skeleton: _Skeleton, features: Any, width: int) -> Features | None:
     matrix = align_features(
         name,
         content,
-        ids=skeleton.ids,
+        skeleton.ids,
         rows=skeleton.given_rows,
         num_rows=skeleton.num_given,
         width=width,

@@ -43,6 +43,8 @@ def fetch(downloads: Sequence[Download]) -> None:
         try:
             _download(download)
         except OSError as error:  # Includes every error of requests.
+            if (response := getattr(error, "response", None)) is not None:
+                response.close()  # pooch leaves a refused request's connection open.
             raise NcgtError(_by_hand(missing[done:], error)) from error
 
 

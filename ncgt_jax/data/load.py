@@ -3,8 +3,6 @@
 import dataclasses
 from pathlib import Path
 
-import numpy as np
-
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.data.encoding import Encoding
 from ncgt_jax.data.features import structural
@@ -87,8 +85,7 @@ def _with_features(graph: Graph, config: DataConfig) -> Graph:
     features, notes = graph.features, list(graph.notes)
     if config.features:
         name, content = open_features(config.features)
-        place = {"ids": graph.ids, "rows": np.arange(graph.num_nodes), "num_rows": graph.num_nodes}
-        matrix = align_features(name, content, **place, width=0, drop=config.drop, notes=notes)
+        matrix = align_features(name, content, graph.ids, drop=config.drop, notes=notes)
         features = compact_features(matrix)
         notes.append(f"The features are those of {name}.")
     encoding = Encoding.of(dataclasses.replace(graph, features=features))

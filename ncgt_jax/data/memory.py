@@ -107,11 +107,12 @@ def from_jraph(graph: Any, labels: Any = None, *, features: Any = None, **argume
         raise NcgtError(f"The nodes hold {examples(graph.nodes)}: pass one of them as features.")
     ends = [np.asarray([] if e is None else e, np.int64) for e in (graph.senders, graph.receivers)]
     pairs = np.stack(ends, axis=1)
+    arguments.setdefault("ids", np.arange(int(graph.n_node[0])))
     return from_arrays(
         pairs.tolist() if len(pairs) == 2 else pairs,  # A 2 x 2 array would be ambiguous.
         graph.nodes if features is None else features,
         labels,
-        **{"ids": np.arange(int(graph.n_node[0]))} | arguments,
+        **arguments,
     )
 
 

@@ -40,17 +40,21 @@ def open_features(source: Any) -> tuple[str, Any]:
 def align_features(
     name: str,
     content: Any,
-    *,
     ids: Sequence[str],
-    rows: np.ndarray,
-    num_rows: int,
-    width: int,
+    *,
+    rows: np.ndarray | None = None,
+    num_rows: int = 0,
+    width: int = 0,
     drop: Sequence[str],
     notes: list[str],
 ) -> Features:
-    """A row for each id. A matrix has `num_rows` rows and gives `rows`. `width` 0 takes any."""
+    """A row for each id, `width` wide if that is given.
+
+    A matrix is in the order of `ids`, unless they are `rows` of a table of `num_rows`.
+    """
     if isinstance(content, Mapping):
         return _from_lists(name, content, ids, width, notes)
+    num_rows = num_rows or len(ids)
     if content.shape[0] != num_rows:
         raise NcgtError(
             f"{name} has {counted(content.shape[0], 'row')} for {counted(num_rows, 'node')}. "
@@ -58,8 +62,9 @@ def align_features(
         )
     if width and content.shape[1] != width:
         raise NcgtError(f"{name} has {content.shape[1]:,} columns; the model expects {width:,}.")
-    matrix = content if np.array_equal(rows, np.arange(num_rows)) else content[rows]
-    return finite_features(name, matrix, ids, drop, notes)
+    if rows is not None and not np.array_equal(rows, np.arange(num_rows)):
+        content = content[rows]
+    return finite_features(name, content, ids, drop, notes)
 
 
 def finite_features(
@@ -73,7 +78,7 @@ def finite_features(
         return matrix
     fault = counted(int(counts.sum()), "infinite or NaN value")
     if "infinite_values" not in drop:
-        where = examples(ids[row] for row in np.flatnonzero(counts))
+        where = examples(ids[row] for row in np.flatnonzero(counts).tolist())
         raise NcgtError(f"{name} has {fault}, at ids {where}. {drop_hint('infinite_values')}")
     notes.append(f"Set {fault} of {name} to 0.")
     cleaned = matrix.copy()
@@ -98,7 +103,7 @@ def _numeric(name: str, content: Any) -> Features:
         raise NcgtError(
             f"{name} has {matrix.shape[1]:,} columns; 1 to {MAX_FEATURES:,} are allowed."
         )
-    if matrix.__class__ in (sp.csr_array, sp.csr_matrix, sp.csc_array, sp.csc_matrix):
+    if hasattr(matrix, "check_format"):
         matrix.check_format()  # SciPy trusts a file's indices, and would crash on wrong ones.
     return canonical_csr(matrix) if sp.issparse(matrix) else matrix
 

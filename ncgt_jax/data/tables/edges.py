@@ -48,6 +48,8 @@ def read_links(
     unknown = ends.filter(rows.reshape(-1) == ABSENT).unique()
     fault = f"{counted(int((~is_known).sum()), 'edge')} to unknown nodes ({examples(unknown)})"
     cause = _likely_cause(unknown, ends, nodes, id_column)
+    if not (cause or has_header or is_known[0]) and is_known[1:].all() and not drop:
+        cause = "If the first row is a header, name its columns in data.edge_columns."
     # Dropping is for stray edges. It must not hide that the wrong ids are being matched.
     if "unknown_edges" not in drop or not is_known.any() or (cause and is_known.mean() < 0.5):
         advice = cause or (drop_hint("unknown_edges") if is_known.any() else "No edge matches.")
@@ -76,7 +78,7 @@ def _columns_of_pairs(pairs: Any) -> dict[str, Any]:
 
 def _is_header(row: list[str], ids: pa.ChunkedArray, names: Sequence[str]) -> bool:
     keys = set(map(name_key, row))
-    if any(keys.issuperset(pair) for pair in END_NAMES):
+    if "weight" in keys or any(keys.issuperset(pair) for pair in END_NAMES):
         return True
     if names and not all(name.isdigit() for name in names):
         return True
@@ -88,10 +90,12 @@ def _choose_columns(edges: Table, has_header: bool, given: Sequence[str]) -> lis
     if given:
         return [edges.require(name, "data.edge_columns") for name in given]
     weight = edges.find("weight") or edges.find("weights")
-    if not has_header and len(edges.columns) == 3:
+    if not has_header and len(edges.columns) >= 3 and _is_blank(edges, list(edges.columns)[3:]):
         third = read_numbers(edges, "3")
         weight = "" if (third.is_word | np.isnan(third.values)).all() else "3"
     others = [name for name in edges.columns if name not in (weight, UNNAMED)]
+    if len(others) > 2:
+        others = [name for name in others if not _is_blank(edges, [name])]
     if len(others) > 2 and name_key(others[0]) in ("id", "edge_id", "index"):
         del others[0]
     if len(others) < 2:
@@ -102,6 +106,14 @@ def _choose_columns(edges: Table, has_header: bool, given: Sequence[str]) -> lis
     named = ([edges.find(name) for name in pair] for pair in END_NAMES)
     ends = next(filter(all, named), others[:2])
     return [*ends, weight] if weight else ends
+
+
+def _is_blank(edges: Table, names: list[str]) -> bool:
+    return all(
+        not pa.types.is_nested(edges.columns[name].type)
+        and pc.all(pc.equal(edges.text(name), "")).as_py()
+        for name in names
+    )
 
 
 def _account(edges: Table, has_header: bool, names: Sequence[str]) -> str:

@@ -47,6 +47,8 @@ def distinct_rows(
     """The first row of each id."""
     ids = nodes.text(id_column)
     is_first = positions(ids, ids) == np.arange(len(ids))
+    if (last := ids[-1].as_py()).strip().casefold() in ("total", "grand total", "sum"):
+        notes.append(f"Read the last row, {last!r}, as a node. Remove it if it is a footer.")
     if not is_first.all():
         repeats = ids.filter(~is_first)
         fault = f"{counted(len(repeats), 'row')} repeating an id ({examples(repeats.unique())})"

@@ -1,6 +1,8 @@
 """Reads the label and split columns."""
 
+import collections
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -48,11 +50,11 @@ def _doubts(classes: list[str]) -> list[str]:
     doubts = []
     if gaps := [label for label in classes if label.casefold() in (*GAPS, "-1")]:
         doubts.append(f"Read {examples(gaps)} as a class. Only an empty cell means no label.")
-    keys = [float(label) if re.match(NUMBER, label) else label.casefold() for label in classes]
-    first = dict(zip(keys, classes, strict=True))
-    if alike := [
-        f"{c} / {first[key]}" for key, c in zip(keys, classes, strict=True) if first[key] != c
-    ]:
+    spellings = collections.defaultdict(list)
+    for label in classes:
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        spellings[float(plain) if re.match(NUMBER, plain) else plain].append(label)
+    if alike := [" / ".join(group) for group in spellings.values() if len(group) > 1]:
         doubts.append(f"Kept apart classes that differ only in spelling: {examples(alike)}.")
     return doubts
 

@@ -118,7 +118,7 @@ def first_row(table: Table) -> list[str]:
 
 def with_header(table: Table) -> Table:
     """Takes the names of the columns from the first row."""
-    header, names, columns = first_row(table), [], []
+    header, names, columns = first_row(table), list[str](), []
     for number, (name, cells) in enumerate(zip(header, table.columns.values(), strict=True)):
         if not name.strip() and pc.all(pc.equal(pc.utf8_trim_whitespace(cells), "")).as_py():
             continue  # A spreadsheet's margin, or a separator that ends each line.

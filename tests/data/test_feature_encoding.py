@@ -1,0 +1,153 @@
+"""Which columns become features, how, and the drawn split."""
+
+import sys
+import types
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from ncgt_jax.data import from_arrays, from_frames, from_networkx, load_changed_graph
+from ncgt_jax.errors import NcgtError
+
+TEXTS = ["the cat sat on the mat", "the dog ate", "", "Cat and\nDOG"]
+
+
+@pytest.fixture
+def people():
+    rng, count = np.random.default_rng(0), 300
+    return pd.DataFrame(
+        {
+            "id": np.arange(count),
+            "label": rng.integers(3, size=count),
+            "age": rng.integers(20, 60, count),
+            "account": rng.permutation(count) * 17,
+            "income": rng.permutation(count) * 1.0,
+            "name": [f"person {n}" for n in range(count)],
+            "street": [f"street {n % 150}" for n in range(count)],
+            "member": rng.random(count) < 0.5,
+            "planet": "Earth",
+            "born": pd.Timestamp("2000-01-01"),
+        }
+    )
+
+
+def used(graph):
+    return [column["name"] for column in graph.encoding["columns"]]
+
+
+def test_id_like_and_unusable_columns_are_left_out_with_a_note(people):
+    graph = from_frames(people, [])
+    assert used(graph) == ["age", "income", "member"]
+    for name in "account", "name", "street", "planet", "born":
+        assert any(note.startswith("Left out") and repr(name) in note for note in graph.notes)
+    scaled = (people.age - people.age.mean()) / people.age.std(ddof=0)
+    np.testing.assert_allclose(graph.features[:, 0], scaled, atol=1e-6)
+    assert np.array_equal(graph.features[:, 2], people.member)
+
+
+def test_lists_override_the_choice(people):
+    graph = from_frames(
+        people,
+        [],
+        include_columns=("account", "street"),
+        exclude_columns=("Income",),
+        categorical_columns=("age",),
+    )
+    assert used(graph) == ["account", "age", "member", "street"]
+    assert graph.num_features == 1 + people.age.nunique() + 1 + 150
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"include_columns": ("label",)}, "'label' cannot be in"),
+        ({"text_columns": ("label",)}, "can be only one of"),
+        ({"exclude_columns": ("agee",)}, "Did you mean 'age'"),
+        ({"include_columns": ("born",)}, "cannot be a feature"),
+        ({"label_column": "income"}, "300 different values"),
+        ({"label_colum": "age"}, "Did you mean 'label_column'"),
+        ({"val_fraction": 0.5, "test_fraction": 0.5}, "no nodes to train on"),
+    ],
+)
+def test_contradictory_settings(people, settings, message):
+    with pytest.raises(NcgtError, match=message):
+        from_frames(people, [], **settings)
+
+
+def test_shuffling_rows_and_columns_changes_nothing(people):
+    rng = np.random.default_rng(1)
+    edges = pd.DataFrame(rng.integers(9, size=(900, 2)), columns=["from", "to"])
+    edges["weight"] = rng.random(900)
+    shuffled = [frame.sample(frac=1, random_state=2).iloc[:, ::-1] for frame in (people, edges)]
+    first, second = (from_frames(*f, text_columns=("street",)) for f in ((people, edges), shuffled))
+    assert (first.fingerprint, first.encoding) == (second.fingerprint, second.encoding)
+
+
+def test_tfidf_equals_scikit_learns():
+    graph = from_frames({"id": [0, 1, 2, 3], "body": TEXTS}, [], text_columns="body")
+    expected = TfidfVectorizer(sublinear_tf=True).fit_transform(TEXTS).toarray()
+    np.testing.assert_allclose(graph.features, expected, rtol=1e-6)
+
+
+def test_sentence_vectors_are_cached_by_text(tmp_path, monkeypatch):
+    seen = []
+
+    def encode(texts, **_):
+        seen.extend(texts)
+        return np.array([[len(text), 1] for text in texts])
+
+    def embed(texts):
+        nodes = {"id": list(range(len(texts))), "body": texts}
+        return from_frames(nodes, [], text_columns="body", text_model="some/model")
+
+    monkeypatch.setenv("NCGT_CACHE_DIR", str(tmp_path))
+    library = types.SimpleNamespace(
+        SentenceTransformer=lambda _: types.SimpleNamespace(encode=encode)
+    )
+    monkeypatch.setitem(sys.modules, "sentence_transformers", library)
+    graph = embed(TEXTS)
+    assert graph.features[:, 0].tolist() == [22, 11, 0, 11]
+    changed = load_changed_graph(graph, nodes={"id": [0, 9], "body": [TEXTS[1], "new"]})
+    assert (changed.features[:, 0].tolist(), seen[4:]) == ([11, 3], ["new"])
+    for shard in tmp_path.rglob("*.npz"):
+        shard.write_bytes(shard.read_bytes()[:40])
+    assert embed(TEXTS).fingerprint == graph.fingerprint
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    with pytest.raises(NcgtError, match=r"ncgt_jax\[text\]"):
+        embed(["unseen", "texts"])
+
+
+def test_structural_features_are_degrees():
+    network = nx.gnm_random_graph(30, 50, seed=0, directed=True)
+    network.add_node(30)
+    plain = network.to_undirected()
+    around = [[plain.degree[other] for other in plain[node]] or [0] for node in network]
+    expected = [
+        [plain.degree[n], network.out_degree[n], network.in_degree[n], np.mean(d), max(d)]
+        for n, d in enumerate(around)
+    ]
+    logarithms = from_networkx(network).features.toarray()[:, -5:]
+    np.testing.assert_allclose(2 ** (12 * logarithms) - 1, expected, rtol=1e-4)
+
+
+def test_drawn_splits_are_stratified_and_seeded():
+    labels = np.repeat([0, 1, -1, 2], [100, 50, 500, 1])
+    graph = from_arrays([], labels=labels, val_fraction=0.1, test_fraction=0.3)
+    counts = [np.bincount(labels[rows]).tolist() for rows in (graph.train, graph.val, graph.test)]
+    assert counts == [[60, 30, 1], [10, 5], [30, 15]]
+    first, again, other = (from_arrays([], labels=labels, split_seed=s).val for s in (1, 1, 2))
+    assert first.tolist() == again.tolist() != other.tolist()
+
+
+def test_tiny_classes_are_all_trained_on_and_still_fill_the_other_splits():
+    graph = from_arrays([], labels=np.repeat(np.arange(10), 2))
+    assert set(graph.labels[graph.train]) == set(range(10))
+    assert (len(graph.val), len(graph.test)) == (4, 4)
+
+
+def test_a_graph_needs_no_labels():
+    graph = from_frames({"id": ["a", "b"]}, [("a", "b")])
+    assert (graph.class_names, graph.labels.tolist(), len(graph.train)) == ((), [-1, -1], 0)
