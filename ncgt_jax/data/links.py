@@ -33,6 +33,8 @@ def to_adjacency(
     if links.weights is not None:
         links = _usable_weights(links, links.weights, ids, drop, notes)
     adjacency = build_adjacency(links.sources, links.targets, len(ids), links.weights)
+    if not np.isfinite(adjacency.data).all():
+        raise NcgtError(f"{links.name} has repeated edges whose weights add up to infinity.")
     if repeats := len(links.sources) - adjacency.nnz:
         rule = "count once" if links.weights is None else "add up"
         notes.append(f"{counted(repeats, 'repeated edge')}: repeats {rule}.")

@@ -32,7 +32,8 @@ def build_adjacency(
 
 def canonical_csr(matrix: Any) -> sp.csr_array:
     """A float32 copy with sorted indices and no stored zeros."""
-    result = sp.csr_array(matrix, dtype=np.float32, copy=True)
+    with np.errstate(over="ignore"):  # Callers report infinities in their own words.
+        result = sp.csr_array(matrix, dtype=np.float32, copy=True)
     result.sum_duplicates()
     result.eliminate_zeros()
     return result

@@ -151,7 +151,8 @@ def _links(adjacency: Any, weights: Any) -> tuple[Links, int | None]:
 
 
 def _count_nodes(links: Links, adjacency: int | None, features: Any, **columns: Any) -> int:
-    sizes = {name: len(column) for name, column in columns.items() if column is not None}
+    with reading("labels or ids", "a list or array"):
+        sizes = {name: len(column) for name, column in columns.items() if column is not None}
     if adjacency is not None:
         sizes["adjacency"] = adjacency
     if hasattr(features, "shape"):

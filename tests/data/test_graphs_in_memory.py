@@ -96,6 +96,7 @@ def test_the_graph_does_not_share_the_callers_array():
         ({"adjacency": np.eye(2, dtype=int)}, "ambiguous"),
         ({"adjacency": -np.eye(4)}, "4 edges with a negative"),
         ({"adjacency": [("a", "b")]}, "from_frames takes ids"),
+        ({"adjacency": [(0, 1), (0, 1)], "weights": [3e38, 3e38]}, "add up to infinity"),
         ({"weights": [1]}, "3 pairs and 1 weights"),
         ({"train": [0, 1], "test": [1]}, "test shares 1 row"),
         ({"train": [1, 1, 0, 0]}, "boolean mask"),
@@ -158,6 +159,7 @@ def test_changes_that_cannot_be_encoded(pets):
     for like, change, message in [
         (pets, {"nodes": PETS.drop(columns="kilos")}, "no column 'kilos'"),
         (pets, {"nodes": PETS.drop(columns="name")}, "no column 'name'"),
+        (pets, {"edges": ["bo", "rex"]}, "must be two node ids"),
         (pets, {"features": X}, "trained without a feature matrix"),
         (arrays, {"nodes": {"id": [0, 7]}}, r"1 new node \('7'\)"),
         (arrays, {"nodes": {"id": [0]}, "features": np.ones((1, 3))}, "expects 2"),

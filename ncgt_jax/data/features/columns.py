@@ -73,7 +73,7 @@ def _listed(nodes: Table, reserved: Collection[str], config: DataConfig) -> list
 def _fit(nodes: Table, id_column: str, name: str, is_forced: bool) -> Column | str:
     """The column's encoding, or the reason to leave it out."""
     kind = nodes.columns[name].type
-    if pa.types.is_nested(kind) or pa.types.is_temporal(kind) or pa.types.is_binary(kind):
+    if not nodes.is_plain(name):
         return f"values of type {kind} are not read"
     if pa.types.is_dictionary(kind):
         return _fit_categories(nodes, name, is_forced)

@@ -69,7 +69,7 @@ def _open(source: Any, ids: pa.ChunkedArray, names: Sequence[str]) -> tuple[Tabl
 
 
 def _columns_of_pairs(pairs: Any) -> dict[str, Any]:
-    widths = {len(pair) for pair in pairs} or {2}
+    widths = {len(p) if isinstance(p, np.ndarray | list | tuple) else 1 for p in pairs} or {2}
     if widths not in ({2}, {3}):
         raise NcgtError("Each edge in a list or array must be two node ids, or two and a weight.")
     names = ("source", "target", "weight")[: widths.pop()]
@@ -109,11 +109,7 @@ def _choose_columns(edges: Table, has_header: bool, given: Sequence[str]) -> lis
 
 
 def _is_blank(edges: Table, names: list[str]) -> bool:
-    return all(
-        not pa.types.is_nested(edges.columns[name].type)
-        and pc.all(pc.equal(edges.text(name), "")).as_py()
-        for name in names
-    )
+    return all(edges.is_plain(n) and pc.all(pc.equal(edges.text(n), "")).as_py() for n in names)
 
 
 def _account(edges: Table, has_header: bool, names: Sequence[str]) -> str:
@@ -147,9 +143,8 @@ def _likely_cause(unknown: pa.Array, ends: pa.ChunkedArray, nodes: Table, id_col
     if unknown.to_pylist()[:2] == [id_column]:
         return "That id is the node table's first row, which must be a header."
     to_beat = max(0.9, 1 - len(unknown) / len(distinct))
-    for name, cells in nodes.columns.items():
-        is_candidate = name != id_column and not pa.types.is_nested(cells.type)
-        if is_candidate and share_found(distinct, nodes.text(name)) > to_beat:
+    for name in filter(nodes.is_plain, nodes.columns):
+        if name != id_column and share_found(distinct, nodes.text(name)) > to_beat:
             return f"Column {name!r} matches the edges' ids: set data.id_column={name}."
     if share_found(loosely(unknown), loosely(ids)) == 1:
         return "They differ from ids only in spaces, letter case or zeros, and must match exactly."

@@ -52,6 +52,12 @@ class Table:
         with reading(f"Column {name!r} of {self.name}", "text"):
             return as_text(self.columns[name])
 
+    def is_plain(self, name: str) -> bool:
+        """Whether a column holds numbers or text, as opposed to dates, lists or bytes."""
+        kind, types = self.columns[name].type, pa.types
+        others = types.is_nested, types.is_temporal, types.is_binary, types.is_large_binary
+        return not any(is_other(kind) for is_other in others)
+
     def take(self, rows: np.ndarray) -> "Table":
         return Table(self.name, {name: cells.take(rows) for name, cells in self.columns.items()})
 
@@ -155,6 +161,8 @@ def _parquet_columns(path: Path) -> tuple[list[str], list[pa.ChunkedArray]]:
 
 
 def _frame_columns(frame: Any) -> tuple[list[str], list[pa.ChunkedArray]]:
+    if hasattr(frame, "to_frame"):  # A single column.
+        frame = frame.to_frame()
     if not hasattr(frame, "items"):  # Arrow, Polars and the like.
         table = pa.table(frame)
         return table.column_names, table.columns
