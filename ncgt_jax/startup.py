@@ -26,6 +26,9 @@ def start_jax(runtime: RuntimeConfig | None = None) -> None:
     with timed("import"):
         import jax
 
+    if jax.__version_info__ < (0, 11):
+        # The older CPU code generator compiles in two thirds of the time, to code as fast.
+        os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {os.environ.get('XLA_FLAGS', '')}"
     if runtime.platform == "cpu":
         jax.config.update("jax_platforms", "cpu")
     is_chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get(

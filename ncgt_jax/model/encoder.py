@@ -11,9 +11,10 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from ncgt_jax.config import ModelConfig
 from ncgt_jax.graph import UNREACHABLE
 from ncgt_jax.model.noise import dropout, fold
+from ncgt_jax.model.ops import gelu, matmul, standardise, take_rows, transposed
 
-_LayerNorm = functools.partial(nn.LayerNorm, epsilon=1e-12, use_fast_variance=False)
-_UNROLLED_LAYERS = 2  # Deeper stacks run as a loop, so compile time does not grow with depth.
+# Unrolling speeds up the backward pass. Deeper stacks loop, so compile time stays flat.
+_UNROLLED_LAYERS = 2
 
 
 class Context(NamedTuple):
@@ -32,9 +33,12 @@ def sinusoids(indices: Int[Array, " slots"], width: int) -> Float[Array, "slots 
     return jnp.where(columns % 2 == 0, jnp.sin(angles), jnp.cos(angles))
 
 
-def gelu(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """The exact GELU. `jax.nn.gelu` goes through erfc, which takes twice as long on a CPU."""
-    return 0.5 * values * (1 + jax.lax.erf(values * 0.5**0.5))
+class LayerNorm(nn.Module):
+    @nn.compact
+    def __call__(self, tokens: Float[Array, "slots hidden"]) -> Float[Array, "slots hidden"]:
+        scale = self.param("scale", nn.initializers.ones, tokens.shape[1:])
+        bias = self.param("bias", nn.initializers.zeros, tokens.shape[1:])
+        return standardise(tokens) * scale[None] + bias[None]
 
 
 class Tokens(nn.Module):
@@ -51,7 +55,7 @@ class Tokens(nn.Module):
             terms.append(self._look_up("position", jnp.arange(slots), slots))
         if config.use_hop:
             terms.append(self._look_up("hop", context.hops, UNREACHABLE + 1))
-        tokens = _LayerNorm(name="norm")(functools.reduce(jnp.add, terms))
+        tokens = LayerNorm(name="norm")(functools.reduce(jnp.add, terms))
         return dropout(tokens, config.dropout, context.key, site=0)
 
     def _look_up(
@@ -62,12 +66,6 @@ class Tokens(nn.Module):
             return sinusoids(indices, width)
         table = self.param(f"{name}_table", nn.initializers.zeros, (size, width))
         return take_rows(table, indices)
-
-
-def take_rows(
-    table: Float[Array, "rows width"], indices: Int[Array, "*shape"]
-) -> Float[Array, "*shape width"]:
-    return jnp.asarray(table).at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 class Layer(nn.Module):
@@ -84,11 +82,11 @@ class Layer(nn.Module):
 
         mixed, attention = self._attend(tokens, context.mask, key)
         mixed = self._dense("attention_out", config.hidden_size, mixed)
-        tokens = _LayerNorm(name="attention_norm")(tokens + dropout(mixed, config.dropout, key, 1))
+        tokens = LayerNorm(name="attention_norm")(tokens + dropout(mixed, config.dropout, key, 1))
 
         inner = gelu(self._dense("mlp_in", config.mlp_size, tokens))
         outer = self._dense("mlp_out", config.hidden_size, inner)
-        tokens = _LayerNorm(name="mlp_norm")(tokens + dropout(outer, config.dropout, key, 2))
+        tokens = LayerNorm(name="mlp_norm")(tokens + dropout(outer, config.dropout, key, 2))
 
         return tokens if context.residual is None else tokens + context.residual[None], attention
 
@@ -99,17 +97,18 @@ class Layer(nn.Module):
         key: UInt32[Array, ""] | None,
     ) -> tuple[Float[Array, "slots hidden"], Float[Array, "slots slots"]]:
         config = self.config
+        by_head = len(tokens), config.heads, config.hidden_size // config.heads
         queries, keys, values = (
-            self._dense(name, config.hidden_size, tokens).reshape(len(tokens), config.heads, -1)
+            self._dense(name, config.hidden_size, tokens).reshape(by_head).swapaxes(0, 1)
             for name in ("query", "key", "value")
         )
-        scores = jnp.einsum("qhd,khd->hqk", queries * queries.shape[-1] ** -0.5, keys)
+        scores = matmul(queries * by_head[2] ** -0.5, transposed(keys))
         scores = scores.astype(jnp.float32) + jnp.where(mask, 0, -1e30)[None, None]
         weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
         totals = weights.sum(-1, keepdims=True)
         dropped = dropout(weights, config.attention_dropout, key, 0).astype(values.dtype)
         # Dividing after the product touches head_size numbers a query rather than one a slot.
-        mixed = jnp.einsum("hqk,khd->hqd", dropped, values) / totals
+        mixed = matmul(dropped, values) / totals
         return mixed.swapaxes(0, 1).reshape(tokens.shape), (weights / totals).mean(0)
 
     def _dense(
@@ -132,7 +131,7 @@ class Encoder(nn.Module):
             variable_axes={"params": 0},
             split_rngs={"params": False},
             in_axes=(0, nn.broadcast),
-            unroll=self.config.layers <= _UNROLLED_LAYERS,
+            unroll=context.key is not None and self.config.layers <= _UNROLLED_LAYERS,
             check_constancy_invariants=False,
         )(self.config, name="layers")
         tokens = Tokens(self.config, self.num_roles, name="tokens")(context)

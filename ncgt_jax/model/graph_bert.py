@@ -1,15 +1,19 @@
 """Graph-Bert on a batch of contexts: the projections, the vmapped encoder, and the head."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
 
 from ncgt_jax.config import ModelConfig
-from ncgt_jax.model.encoder import Context, Encoder, take_rows
+from ncgt_jax.model.encoder import Context, Encoder
 from ncgt_jax.model.features import FeatureRows, Projection
 from ncgt_jax.model.noise import fold
+from ncgt_jax.model.ops import as_blocks, take_rows
+
+_TOKENS_A_BLOCK = 512
 
 
 class ContextBatch(NamedTuple):
@@ -45,22 +49,38 @@ class GraphBert(nn.Module):
         targets: Int[Array, " batch"],
         key: UInt32[Array, ""] | None,
     ) -> Outputs:
-        config = self.config
+        hidden_residual, residual_logits = self._residuals(batch)
         context = Context(
-            features=self._project(feature_table, batch) if config.use_features else None,
+            features=self._project(feature_table, batch) if self.config.use_features else None,
             roles=batch.roles,
             hops=batch.hops,
             mask=batch.mask,
-            residual=self._residual("residual_hidden", config.hidden_size, batch),
+            residual=hidden_residual,
             key=None if key is None else fold(key, targets),
         )
-        encoder = nn.vmap(Encoder, variable_axes={"params": None}, split_rngs={"params": False})
-        embedding, attention = encoder(config, self.num_roles, name="encoder")(context)
+        embedding, attention = self._encode(context)
+        logits = Projection(self.num_outputs, name="head")(embedding) + residual_logits
+        return Outputs(logits, embedding, residual_logits, attention)
 
-        logits = Projection(self.num_outputs, name="head")(embedding)
-        residual = self._residual("residual_logits", self.num_outputs, batch)
-        residual = jnp.zeros_like(logits) if residual is None else residual
-        return Outputs(logits + residual, embedding, residual, attention)
+    def _encode(
+        self, contexts: Context
+    ) -> tuple[Float[Array, "batch hidden"], Float[Array, "batch slots"]]:
+        """Without a backward pass, a CPU is twice as fast on blocks that fit in its cache."""
+        same_weights: dict[str, Any] = {"split_rngs": {"params": False}}
+        encoder = nn.vmap(Encoder, variable_axes={"params": None}, **same_weights)
+        batch, slots = contexts.mask.shape
+        blocks = -(-batch * slots // _TOKENS_A_BLOCK)
+        if contexts.key is not None or blocks == 1 or jax.default_backend() != "cpu":
+            return encoder(self.config, self.num_roles, name="encoder")(contexts)
+
+        def encode_block(module: nn.Module, _: None, block: Context) -> tuple[None, Any]:
+            return None, module(block)
+
+        in_turn = nn.scan(encode_block, variable_broadcast="params", check_constancy_invariants=False, **same_weights)
+        size = -(-batch // blocks)
+        in_blocks = jax.tree.map(lambda field: as_blocks(field, blocks, size), contexts)
+        _, outputs = in_turn(encoder(self.config, self.num_roles, name="encoder"), None, in_blocks)
+        return jax.tree.map(lambda field: field.reshape(blocks * size, -1)[:batch], outputs)
 
     def _project(
         self, table: Float[Array, "nodes features"] | None, batch: ContextBatch
@@ -68,12 +88,16 @@ class GraphBert(nn.Module):
         rows = batch.features if table is None else take_rows(table, batch.distinct)
         return take_rows(Projection(self.config.hidden_size, name="feature")(rows), batch.slots)
 
-    def _residual(
-        self, name: str, width: int, batch: ContextBatch
-    ) -> Float[Array, "batch width"] | None:
+    def _residuals(
+        self, batch: ContextBatch
+    ) -> tuple[Float[Array, "batch hidden"] | None, Float[Array, "batch outputs"]]:
+        """The residuals for the layers and for the logits, side by side in one product."""
         if self.config.residual == "none":
-            return None
-        return Projection(width, name=name)(batch.residual_features, batch.residual_weights)
+            return None, jnp.zeros((len(batch.mask), self.num_outputs))
+        hidden = self.config.hidden_size
+        projection = Projection(hidden + self.num_outputs, name="residual")
+        both = projection(batch.residual_features, batch.residual_weights)
+        return both[:, :hidden], both[:, hidden:]
 
     @staticmethod
     def initial_deviation(shape: tuple[int, ...]) -> float:

@@ -1,15 +1,13 @@
 """Dropout from a counter hash of (seed, step, node, site, element).
 
 Nothing in a key says where in a batch, or on which device, a node lies. The hash is a few integer
-operations that fuse into their consumer; threefry costs several times more to compile and run.
+operations; threefry costs several times more to compile and run.
 """
-
-import math
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, UInt32
+from jaxtyping import Array, Float, UInt32
 
 _GOLDEN = np.uint32(0x9E3779B9)
 
@@ -22,8 +20,9 @@ def fold(key: UInt32[Array, "..."], number: Array | int) -> UInt32[Array, "..."]
     return bits ^ (bits >> 16)
 
 
-def kept(bits: UInt32[Array, "*shape"], rate: float) -> Bool[Array, "*shape"]:
-    return bits >= np.uint32(rate * 2**32)
+def dropout_factors(bits: UInt32[Array, "*shape"], rate: float) -> Float[Array, "*shape"]:
+    """0 or 1 / (1 - rate). XLA keeps a quotient, where it would hash again for every use."""
+    return 1 / jnp.where(bits >= np.uint32(rate * 2**32), 1 - rate, jnp.inf)
 
 
 def dropout(
@@ -32,5 +31,5 @@ def dropout(
     """Dropout on one node's values; none without a key."""
     if key is None or rate == 0:
         return values
-    elements = jax.lax.iota(jnp.uint32, math.prod(values.shape)).reshape(values.shape)
-    return jnp.where(kept(fold(fold(key, site), elements), rate), values * (1 / (1 - rate)), 0)
+    bits = fold(fold(key, site), jax.lax.iota(jnp.uint32, values.size))
+    return values * dropout_factors(bits, rate).reshape(values.shape)

@@ -72,6 +72,8 @@ class Loop:
             _log.info("Resuming with %s of %s epochs done.", f"{done:,}", f"{total:,}")
         with deferred_signals() as signals, Progress("Training", total, "epochs", done) as progress:
             while wave := self._next_wave():
+                with timed("compile"):
+                    self._schedule.advance(wave, 0)
                 while wave[0].epoch < train.epochs:
                     wave = self._advance(wave, progress, signals)
             if done < total:

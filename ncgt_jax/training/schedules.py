@@ -12,7 +12,6 @@ import numpy as np
 
 from ncgt_jax.config import Config
 from ncgt_jax.graph import Rows
-from ncgt_jax.progress import timed
 from ncgt_jax.training.devices import Placement
 from ncgt_jax.training.memory import nodes_at_once, seeds_at_once
 from ncgt_jax.training.programs import MOST_EPOCHS_A_CALL, programs_for
@@ -76,14 +75,9 @@ class Resident(Schedule):
             self._sharded([rows] * groups, math.ceil(len(rows) / shards)) if len(rows) else None
             for rows in (task.train, task.val)
         ]
-        self._is_compiled = False
 
     def _run(self, states: State, units: int) -> tuple[State, list[Metrics]]:
         arguments = states, self._shared, *self._batches
-        if not self._is_compiled:
-            with timed("compile"):
-                jax.block_until_ready(self._programs.epochs(*arguments, np.int32(0)))
-            self._is_compiled = True
         count = min(units, MOST_EPOCHS_A_CALL, self._config.epochs - int(states.epoch[0, 0]))
         states, history = jax.device_get(self._programs.epochs(*arguments, np.int32(count)))
         return states, [

@@ -1,0 +1,66 @@
+"""Ordinary operations, spelt in the way that XLA runs fastest on a CPU."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, Shaped
+
+_NORM_EPSILON = 1e-12
+
+
+def gelu(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The exact GELU. `jax.nn.gelu` goes through erfc, which takes twice as long."""
+    return 0.5 * values * (1 + jax.lax.erf(values * 0.5**0.5))
+
+
+def take_rows(table: Shaped[ArrayLike, "rows ..."], indices: Int[ArrayLike, "..."]) -> Array:
+    """`table[indices]`, for indices known to be in range."""
+    return jnp.asarray(table).at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def transposed(matrices: Float[Array, "*batch rows columns"]) -> Float[Array, "*batch columns rows"]:
+    """A transpose that is really made. Folded into a small product, it selects a slow kernel."""
+    return jax.lax.optimization_barrier(matrices.swapaxes(-1, -2))
+
+
+@jax.custom_vjp
+def matmul(
+    left: Float[Array, "*batch rows inner"], right: Float[Array, "*batch inner columns"]
+) -> Float[Array, "*batch rows columns"]:
+    """`left @ right`, whose gradient also uses `transposed`."""
+    return left @ right
+
+
+matmul.defvjp(
+    lambda left, right: (left @ right, (left, right)),
+    lambda given, cotangent: (cotangent @ transposed(given[1]), transposed(given[0]) @ cotangent),
+)
+
+
+def as_blocks(rows: Shaped[ArrayLike, "rows ..."], blocks: int, size: int) -> Array:
+    """The rows in equal blocks, the last filled up with zeros."""
+    shape = jnp.shape(rows)
+    padded = jnp.pad(rows, [(0, blocks * size - shape[0])] + [(0, 0)] * (len(shape) - 1))
+    return padded.reshape(blocks, size, *shape[1:])
+
+
+@jax.custom_vjp
+def standardise(values: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
+    """LayerNorm's core. Its gradient in closed form compiles to far fewer kernels."""
+    return _standardise(values)[0]
+
+
+def _standardise(values: Float[Array, "*rows width"]) -> tuple[Array, tuple[Array, Array]]:
+    centred = values - values.mean(-1, keepdims=True)
+    scale = jax.lax.rsqrt((centred * centred).mean(-1, keepdims=True) + _NORM_EPSILON)
+    result = centred * scale
+    return result, (result, scale)
+
+
+def _standardise_gradient(saved: tuple[Array, Array], cotangent: Array) -> tuple[Array]:
+    result, scale = saved
+    along_result = result * (cotangent * result).mean(-1, keepdims=True)
+    gradient = scale * (cotangent - cotangent.mean(-1, keepdims=True) - along_result)
+    return (jax.lax.optimization_barrier(gradient),)
+
+
+standardise.defvjp(_standardise, _standardise_gradient)
