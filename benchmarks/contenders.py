@@ -61,22 +61,35 @@ def torch_graph_bert(config_name: str, selection: str) -> dict:
     selected = time.perf_counter()
 
     roles = np.unique(np.diff(graph.undirected.indptr), return_inverse=True)[1]
-    data = baseline.make_data(graph.undirected, features, graph.labels, contexts.nodes, roles, contexts.hops)
+    data = baseline.make_data(
+        graph.undirected, features, graph.labels, contexts.nodes, roles, contexts.hops
+    )
     torch.manual_seed(0)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = baseline.GraphBert(baseline.Sizes(graph.num_features, len(graph.class_names))).to(device)
+    model = baseline.GraphBert(baseline.Sizes(graph.num_features, len(graph.class_names))).to(
+        device
+    )
     data = baseline.Data(*(field.to(device) for field in data))
     splits = [torch.tensor(rows).long().to(device) for rows in (graph.train, graph.val, graph.test)]
     training = time.perf_counter()
-    _, accuracy = baseline.train(model, data, splits, config.train.epochs, config.train.learning_rate)
-    return {"select": selected - started, "train": time.perf_counter() - training, "accuracy": accuracy}
+    _, accuracy = baseline.train(
+        model, data, splits, config.train.epochs, config.train.learning_rate
+    )
+    return {
+        "select": selected - started,
+        "train": time.perf_counter() - training,
+        "accuracy": accuracy,
+    }
 
 
 def exact_rows(graph: Graph, rows: np.ndarray) -> np.ndarray:
     """Rows of S by its power series, with the diagonal zeroed: (rows, nodes)."""
     scale = sp.diags_array(np.maximum(graph.undirected.sum(1), 1) ** -0.5)
     step = sp.csr_array((1 - ALPHA) * scale @ graph.undirected @ scale, dtype=np.float32)
-    restart, scores = (rows, np.arange(len(rows))), np.zeros((graph.num_nodes, len(rows)), np.float32)
+    restart, scores = (
+        (rows, np.arange(len(rows))),
+        np.zeros((graph.num_nodes, len(rows)), np.float32),
+    )
     for _ in range(70):
         scores = step @ scores
         scores[restart] += ALPHA
@@ -107,7 +120,10 @@ def our_pagerank(data: str, ranked: str, timed_rows: str) -> dict:
     found = [nodes[mask] for nodes, mask in zip(ranking.nodes, ranking.mask, strict=True)]
     timed = sampled(graph, int(timed_rows))
     seconds = seconds_of(lambda: PageRank(graph, config).top(timed, count))
-    return {"seconds": seconds * graph.num_nodes / len(timed), "recall": recall(exact_rows(graph, rows), found)}
+    return {
+        "seconds": seconds * graph.num_nodes / len(timed),
+        "recall": recall(exact_rows(graph, rows), found),
+    }
 
 
 def pyg_pagerank(data: str, our_recall: str, timed_rows: str) -> dict:
@@ -116,7 +132,10 @@ def pyg_pagerank(data: str, our_recall: str, timed_rows: str) -> dict:
     from torch_geometric.utils import get_ppr
 
     graph = load_graph(DataConfig(**json.loads(data)))
-    edges, degrees = torch.tensor(np.stack(graph.undirected.nonzero())).long(), graph.undirected.sum(1)
+    edges, degrees = (
+        torch.tensor(np.stack(graph.undirected.nonzero())).long(),
+        graph.undirected.sum(1),
+    )
 
     def run(rows: np.ndarray, epsilon: float) -> tuple:
         return get_ppr(edges, ALPHA, epsilon, torch.tensor(rows).long(), graph.num_nodes)

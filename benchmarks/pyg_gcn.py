@@ -21,7 +21,13 @@ def main() -> None:
     features = torch.tensor(graph.features.toarray(), device=device)
     edges, labels, train, val, test = (
         torch.tensor(values, device=device).long()
-        for values in (np.stack(graph.undirected.nonzero()), graph.labels, graph.train, graph.val, graph.test)
+        for values in (
+            np.stack(graph.undirected.nonzero()),
+            graph.labels,
+            graph.train,
+            graph.val,
+            graph.test,
+        )
     )
     torch.manual_seed(0)
     layers = [GCNConv(graph.num_features, 32), GCNConv(32, len(graph.class_names))]

@@ -24,12 +24,16 @@ PHASES = ("import", "read", "select", "compile", "train", "save", "evaluate")
 PUBMED = json.dumps({"source": "pubmed"})
 
 
-def train(scratch: Path, config: str, seeds: int, cache: str = "", **environment: Any) -> tuple[Measured, dict]:
+def train(
+    scratch: Path, config: str, seeds: int, cache: str = "", **environment: Any
+) -> tuple[Measured, dict]:
     """Into a new run folder. Unless `cache` names used ones, context and JAX caches are empty."""
     workdir = Path(tempfile.mkdtemp(dir=scratch))
     arguments = f"--config={config}", f"--config.train.num_seeds={seeds}", f"--workdir={workdir}"
     folder = scratch / cache if cache else tempfile.mkdtemp(dir=scratch)
-    run = measure("-m", "ncgt_jax.train", "--verbose", *arguments, NCGT_CACHE_DIR=folder, **environment)
+    run = measure(
+        "-m", "ncgt_jax.train", "--verbose", *arguments, NCGT_CACHE_DIR=folder, **environment
+    )
     return run, json.loads((workdir / "results.json").read_text())["test_accuracy"]
 
 
@@ -41,7 +45,9 @@ def flops_a_seed(name: str) -> float:
     total = 0.0
     for rows, encoder_passes, feature_passes in (graph.train, 3, 2), (graph.val, 1, 1):
         distinct = np.unique(select_contexts(graph, config.context, rows=rows).nodes)
-        entries = graph.features[distinct].nnz + (smoothing_matrix(graph)[rows] @ graph.features).nnz
+        entries = (
+            graph.features[distinct].nnz + (smoothing_matrix(graph)[rows] @ graph.features).nnz
+        )
         total += encoder_passes * len(rows) * slots * model.layers * per_token
         total += feature_passes * 2 * entries * model.hidden_size
     return total * config.train.epochs
@@ -58,12 +64,19 @@ def seeds(scratch: Path) -> None:
         further = (many.seconds - one.seconds) / (SEEDS.value - 1)
         rows.append([
             name,
-            f"{torch.report['train']:.1f} s", f"{further:.2f} s", f"{torch.report['train'] / further:.1f}×",
+            f"{torch.report['train']:.1f} s", f"{further:.2f} s",
+            f"{torch.report['train'] / further:.1f}×",
             f"{torch.peak_gb:.2f} / {many.peak_gb:.2f}",
             f"{torch.report['accuracy']:.3f} / {accuracy['mean']:.3f} ± {accuracy['std']:.3f}",
             f"{flops / further / 1e9:.0f} of {peak_rate:.0f}",
         ])  # fmt: skip
-    header = ["config", "PyTorch, a seed", "ours, a further seed", "ratio", "peak GB, theirs / ours"]
+    header = [
+        "config",
+        "PyTorch, a seed",
+        "ours, a further seed",
+        "ratio",
+        "peak GB, theirs / ours",
+    ]
     header += ["test accuracy, theirs / ours", "our GFLOP/s, of a large matrix product's"]
     print_table(f"Each further seed of {SEEDS.value}", header, rows)
 
@@ -71,8 +84,21 @@ def seeds(scratch: Path) -> None:
 def start(scratch: Path) -> None:
     measure("-c", "import torch_geometric, ncgt_jax.jobs.classify, orbax.checkpoint")  # Disk cache.
     gcn = measure(HERE / "pyg_gcn.py", PUBMED)
-    rows = [["PyG GCN script", f"{gcn.seconds:.1f}", "1", f"{gcn.peak_gb:.2f}", f"{gcn.report['accuracy']:.3f}", *[""] * len(PHASES)]]
-    for title, cache in ("first run ever", ""), ("empty caches", "reused"), ("warm caches", "reused"):
+    rows = [
+        [
+            "PyG GCN script",
+            f"{gcn.seconds:.1f}",
+            "1",
+            f"{gcn.peak_gb:.2f}",
+            f"{gcn.report['accuracy']:.3f}",
+            *[""] * len(PHASES),
+        ]
+    ]
+    for title, cache in (
+        ("first run ever", ""),
+        ("empty caches", "reused"),
+        ("warm caches", "reused"),
+    ):
         run, accuracy = train(scratch, "pubmed_hybrid", 1, cache, NUMBA_CACHE_DIR=scratch / "numba")
         figures = f"{run.seconds:.1f}", f"{run.seconds / gcn.seconds:.2f}", f"{run.peak_gb:.2f}"
         phases = [f"{run.phases.get(phase, 0):.1f}" for phase in PHASES]
@@ -87,14 +113,24 @@ def selection(_: Path) -> None:
     recalls = f"recall {ours['recall']:.3f}, against {theirs['recall']:.3f} for PyG's `get_ppr`"
     faiss = contender("faiss_cosine").report
     pairs = {f"PageRank; {recalls}": (ours, theirs)} | {
-        f"cosine, {storage} features; against FAISS": (contender("our_cosine", storage).report, faiss)
+        f"cosine, {storage} features; against FAISS": (
+            contender("our_cosine", storage).report,
+            faiss,
+        )
         for storage in ("sparse", "dense")
     }
     rows = [
-        [title, f"{our['seconds']:.2f}", f"{their['seconds']:.2f}", f"{our['seconds'] / their['seconds']:.2f}"]
+        [
+            title,
+            f"{our['seconds']:.2f}",
+            f"{their['seconds']:.2f}",
+            f"{our['seconds'] / their['seconds']:.2f}",
+        ]
         for title, (our, their) in pairs.items()
     ]
-    print_table("The best 30 for every PubMed node", ["search", "ours, s", "peer, s", "of peer's"], rows)
+    print_table(
+        "The best 30 for every PubMed node", ["search", "ours, s", "peer, s", "of peer's"], rows
+    )
 
 
 def main(_: list[str]) -> None:

@@ -24,6 +24,7 @@ _DEFINE: dict[type, Callable[..., Any]] = {
     float: flags.DEFINE_float,
     str: flags.DEFINE_string,
     tuple: flags.DEFINE_list,
+    list: flags.DEFINE_multi_string,
 }
 
 
@@ -58,6 +59,12 @@ class Command:
 
     def config(self) -> Config:
         return load_config(self.flags.config).updated(self.overrides())
+
+    def require_config_or_workdir(self) -> None:
+        if bool(self.flags.config) == bool(self.flags.workdir):
+            raise NcgtError("Give either --config or --workdir.")
+        if self.flags.workdir and self.overrides():
+            raise NcgtError("A run's settings are fixed: --config.* flags go with --config.")
 
     def say(self, *lines: str) -> None:
         """The closing summary. Of several processes, only the one that logs says it."""

@@ -79,6 +79,10 @@ class Contexts(NamedTuple):
     mask: Bool[np.ndarray, "rows slots"]  # True where the slot holds a node
     scores: Float[np.ndarray, "rows slots"]  # what the selector ranked by; 0 in slot 0
 
+    @classmethod
+    def none(cls) -> "Contexts":
+        return cls(*(np.zeros((0, 1), kind) for kind in (np.int32, np.int8, bool, np.float32)))
+
     @property
     def targets(self) -> Rows:
         return self.nodes[:, 0]

@@ -1,7 +1,14 @@
-"""JAX's process-wide settings. Only commands call this; the library leaves them alone. Internal."""
+"""How a command starts: it reads its graph, and sets up JAX for the whole process. Internal.
+
+The library itself changes none of these settings.
+"""
 
 import logging
 import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any
 
 from ncgt_jax.config import DataConfig, RuntimeConfig
 from ncgt_jax.data import describe, load_graph
@@ -26,19 +33,40 @@ def start_jax(runtime: RuntimeConfig | None = None) -> None:
     with timed("import"):
         import jax
 
+    flags = os.environ.get("XLA_FLAGS", "")
     if jax.__version_info__ < (0, 11):
         # The older CPU code generator compiles in two thirds of the time, to code as fast.
-        os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {os.environ.get('XLA_FLAGS', '')}"
+        os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}"
     if runtime.platform == "cpu":
         jax.config.update("jax_platforms", "cpu")
-    is_chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get(
-        "XLA_FLAGS", ""
-    )
-    if runtime.devices or not is_chosen:
-        jax.config.update(
-            "jax_num_cpu_devices", runtime.devices or min(usable_cores(), _MOST_CPU_DEVICES)
-        )
-    if not jax.config.jax_compilation_cache_dir:
+    if runtime.cpu_devices or not (jax.config.jax_num_cpu_devices > 0 or "device_count" in flags):  # type: ignore[attr-defined]
+        cores = runtime.cpu_devices or min(usable_cores(), _MOST_CPU_DEVICES)
+        jax.config.update("jax_num_cpu_devices", cores)
+    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+        _discard_damaged_programs(cache_dir() / "jax")
+
+    if runtime.platform == "gpu" and jax.default_backend() != "gpu":
+        _log.warning(
+            "Warning: a GPU was requested and JAX sees none, so this runs on the CPU. "
+            'Install the GPU build with: pip install ".[cuda]"'
+        )
     _log.info("Devices: %d × %s", jax.device_count(), jax.devices()[0].device_kind)
+
+
+def _discard_damaged_programs(folder: Path) -> None:
+    """JAX warns of a damaged entry and compiles afresh, but would never replace the entry."""
+    show = warnings.showwarning
+
+    def discard_or_show(message: Warning | str, *rest: Any, **named: Any) -> None:
+        found = re.match(
+            r"Error reading persistent compilation cache entry for '(\w+)'", str(message)
+        )
+        if not found:
+            return show(message, *rest, **named)
+        _log.warning("Rebuilding a damaged cache entry in %s.", folder)
+        for path in folder.glob(f"{found[1]}-*"):
+            path.unlink(missing_ok=True)
+
+    warnings.showwarning = discard_or_show

@@ -66,7 +66,7 @@ def summary_lines(results: dict[str, Any]) -> list[str]:
     if len(seeds) > 1:
         return [
             *lines,
-            f"Mean ± standard deviation of {len(seeds)} seeds, each at its best epoch by validation.",
+            f"Mean ± standard deviation of {len(seeds)} seeds, at their best validation epochs.",
         ]
     return [
         *lines,

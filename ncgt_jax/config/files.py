@@ -27,13 +27,13 @@ def find_config(name: str | Path) -> Path:
     return shipped[short]
 
 
-def call_config_file(path: Path, function: str) -> Any:
+def call_config_file(path: Path, function: str, default: Any = None) -> Any:
     """Runs the file, and returns what its function of that name returns."""
     try:
         namespace = runpy.run_path(str(path))
-        if function not in namespace:
+        if function not in namespace and default is None:
             raise NcgtError(f"it defines no {function}()")
-        return namespace[function]()
+        return namespace[function]() if function in namespace else default
     except Exception as error:  # The file is the user's program, so anything can go wrong.
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]

@@ -56,11 +56,17 @@ class ContextConfig(Section):
 
 @dataclasses.dataclass(frozen=True)
 class ModelConfig(Section):
+    architecture: str = setting(
+        "graph_bert",
+        "The baselines use only hidden_size, layers and the two dropouts of features and values.",
+        choices=("graph_bert", "mlp", "gcn", "graphsage"),
+    )
     hidden_size: int = setting(32, "Width of a token.", least=1, most=4096)
     mlp_size: int = setting(32, "Width inside a layer's MLP.", least=1, most=16384)
     heads: int = setting(2, "Attention heads.", least=1)
     layers: int = setting(2, "Layers.", least=1, most=200)
     dropout: float = setting(0.5, "Dropout of hidden values.", least=0.0, most=0.99)
+    input_dropout: float = setting(0.0, "Dropout of a baseline's features.", least=0.0, most=0.99)
     attention_dropout: float = setting(0.3, "Dropout of attention weights.", least=0.0, most=0.99)
     residual: str = setting(
         "graph_raw", "What bypasses the encoder.", choices=("none", "raw", "graph_raw")
@@ -77,6 +83,10 @@ class ModelConfig(Section):
     )
 
     def check_together(self) -> None:
+        if self.architecture != "graph_bert":
+            return
+        if self.input_dropout:
+            raise NcgtError("model.input_dropout is for the baselines, not for graph_bert.")
         if self.hidden_size % self.heads:
             raise NcgtError(
                 f"model.hidden_size ({self.hidden_size}) must be a multiple of "
@@ -90,6 +100,9 @@ class ModelConfig(Section):
 class TrainConfig(Section):
     epochs: int = setting(200, "Passes over the training nodes.", least=1, most=1_000_000)
     batch_size: int = setting(0, "Nodes in an optimiser step; 0 is all of them.", least=0)
+    max_steps: int = setting(
+        0, "End with the epoch that reaches this many steps; 0 is no limit.", least=0
+    )
     learning_rate: float = setting(0.01, "Adam's step size.", least=0.0)
     weight_decay: float = setting(5e-4, "Added to the gradient, times the weight.", least=0.0)
     seed: int = setting(0, "The first seed.", least=0, most=2**31)
@@ -102,6 +115,7 @@ class TrainConfig(Section):
         "The validation metric that picks the best epoch.",
         choices=("accuracy", "macro_f1", "roc_auc", "loss"),
     )
+    pretrained: str = setting("", "A run folder of `pretrain`, whose encoder to start from.")
 
     @property
     def seeds(self) -> range:
@@ -109,11 +123,23 @@ class TrainConfig(Section):
 
 
 @dataclasses.dataclass(frozen=True)
+class PretrainConfig(Section):
+    tasks: tuple[str, ...] = setting(
+        ("attributes", "structure"), "Run one after the other.", choices=("attributes", "structure")
+    )
+    epochs: int = setting(200, "Passes over all nodes, for each task.", least=1, most=100_000)
+    batch_size: int = setting(4096, "Nodes in an optimiser step; 0 is all of them.", least=0)
+    learning_rate: float = setting(0.001, "Adam's step size.", least=0.0)
+    weight_decay: float = setting(5e-4, "Added to the gradient, times the weight.", least=0.0)
+    entries: int = setting(64, "Largest entries kept of each row of S.", least=1, most=512)
+
+
+@dataclasses.dataclass(frozen=True)
 class RuntimeConfig(Section):
     """How the work is done. These change results by rounding at most."""
 
     platform: str = setting("auto", "The hardware to use.", choices=("auto", "cpu", "gpu"))
-    devices: int = setting(0, "Devices a process; 0 is every GPU or core.", least=0, most=256)
+    cpu_devices: int = setting(0, "CPU devices of a process; 0 is one a core.", least=0, most=256)
     micro_batch: int = setting(0, "Nodes a device works on at once; 0 derives it.", least=0)
     seeds_per_device: int = setting(0, "Seeds vmapped together; 0 derives it.", least=0)
     checkpoint_seconds: float = setting(60.0, "Time between checkpoints.", least=0.0)
@@ -125,6 +151,7 @@ class Config:
     context: ContextConfig = dataclasses.field(default_factory=ContextConfig)
     model: ModelConfig = dataclasses.field(default_factory=ModelConfig)
     train: TrainConfig = dataclasses.field(default_factory=TrainConfig)
+    pretrain: PretrainConfig = dataclasses.field(default_factory=PretrainConfig)
     runtime: RuntimeConfig = dataclasses.field(default_factory=RuntimeConfig)
 
     def updated(self, settings: Mapping[str, Any]) -> "Config":
@@ -140,12 +167,12 @@ class Config:
         }
         return dataclasses.replace(self, **sections)
 
-    def identity(self) -> dict[str, Any]:
-        """The settings that decide results. The data's fingerprint stands for `data`."""
+    def changed(self, *prefixes: str) -> dict[str, Any]:
+        """The settings that start so and differ from their defaults, by dotted name."""
         return {
             name: value
             for name, value in flatten(dataclasses.asdict(self)).items()
-            if value != SETTINGS[name].default and not name.startswith(("data.", "runtime."))
+            if value != SETTINGS[name].default and name.startswith(prefixes)
         }
 
 

@@ -8,7 +8,8 @@ from ncgt_jax.analysis.scores import scores, spread
 from ncgt_jax.config import Config
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph import Graph, Rows
-from ncgt_jax.jobs.run import Job
+from ncgt_jax.jobs.pretrain import Encoders
+from ncgt_jax.jobs.run import Job, Run, open_run
 from ncgt_jax.jobs.setup import Setup
 from ncgt_jax.progress import timed
 from ncgt_jax.runs.checkpoints import Best
@@ -19,19 +20,38 @@ from ncgt_jax.training.loop import Loop
 
 class Classify(Job):
     kind = "classifier"
+    sections = "context.", "model.", "train."
 
-    def __init__(self, graph: Graph, config: Config, selector: Selector | None = None) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        config: Config,
+        selector: Selector | None = None,
+        pretrained: Run | None = None,
+    ) -> None:
         super().__init__(graph, config, selector)
         _require_labels(graph, config)
+        if pretrained is None and config.train.pretrained:
+            pretrained = open_run(config.train.pretrained)
+        self._encoders = pretrained and Encoders(pretrained)
+
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        if self._encoders:  # The weights count, not where they lie.
+            identity.pop("train.pretrained", None)
+            identity["pretrained_fingerprint"] = self._encoders.fingerprint()
+        return identity
 
     def rows(self) -> Rows:
         return np.sort(np.concatenate([self.graph.train, self.graph.val, self.graph.test]))
 
     def loop(self, setup: Setup) -> Loop:
         network = setup.network(len(self.graph.class_names))
-        return Loop(
-            classification_task(network, setup.feed(), self.graph, self.config.train), self.config
-        )
+        task = classification_task(network, setup.feed(), self.graph, self.config.train)
+        if not self._encoders:
+            return Loop([task], self.config)
+        self._encoders.require_fit(setup)
+        return Loop([task], self.config, self._encoders.for_seed)
 
     def results(self, setup: Setup, best: dict[int, Best]) -> dict[str, Any]:
         return evaluate(setup, best)

@@ -35,6 +35,7 @@ class Job:
     """What differs between training a classifier and pre-training an encoder."""
 
     kind: str
+    sections: tuple[str, ...]  # The settings that decide its results, as prefixes of their names.
 
     def __init__(self, graph: Graph, config: Config, selector: Selector | None) -> None:
         self.graph, self.config, self.selector = graph, config, selector
@@ -50,9 +51,10 @@ class Job:
         raise NotImplementedError
 
     def identity(self) -> dict[str, Any]:
+        """All that decides the results. The data's fingerprint stands for the `data` settings."""
         own = {"selector": [self.selector.name, self.selector.version]} if self.selector else {}
         data = {"kind": self.kind, "data_fingerprint": self.graph.fingerprint}
-        return data | self.config.identity() | own
+        return data | self.config.changed(*self.sections) | own
 
     def default_folder(self, name: str) -> Path:
         return Path("runs") / f"{name}-{fingerprint(self.identity())[:10]}"

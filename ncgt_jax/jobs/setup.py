@@ -9,16 +9,21 @@ import numpy as np
 
 from ncgt_jax.config import Config
 from ncgt_jax.graph import Contexts, Graph, Rows
+from ncgt_jax.model.baselines import Baseline
 from ncgt_jax.model.graph_bert import GraphBert, Outputs
 from ncgt_jax.progress import timed
 from ncgt_jax.runs.inputs import Inputs
 from ncgt_jax.selector.interface import Selector
 from ncgt_jax.selector.roles import colours, role_numbers
 from ncgt_jax.selector.selection import ContextBuilder, join
-from ncgt_jax.training.feeds import ContextFeed, Feed
+from ncgt_jax.training.feeds import ContextFeed, Feed, GraphFeed
 from ncgt_jax.training.inference import infer
 from ncgt_jax.training.processes import together
 from ncgt_jax.training.weights import Weights
+
+
+def uses_contexts(config: Config) -> bool:
+    return config.model.architecture == "graph_bert"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Setup:
 
     @classmethod
     def select(cls, graph: Graph, config: Config, rows: Rows, selector: Selector | None) -> "Setup":
+        if not uses_contexts(config):
+            return cls.of(graph, config, Contexts.none())
         with timed("select"):
             builder = ContextBuilder(graph, config.context, selector)
             if jax.process_count() > 1:
@@ -51,17 +58,23 @@ class Setup:
         return self.inputs.graph
 
     def network(self, outputs: int) -> Any:
+        if not uses_contexts(self.config):
+            return Baseline(self.config.model, outputs)
         return GraphBert(self.config.model, len(self.inputs.role_vocabulary) + 1, outputs)
 
     def feed(self) -> Feed:
         graph, contexts, vocabulary = self.inputs
+        if not uses_contexts(self.config):
+            return GraphFeed(graph, self.config.model)
         roles = role_numbers(colours(graph.undirected, self.config.context.role_rounds), vocabulary)
         return ContextFeed(graph, contexts, roles, self.config.model)
 
     def covering(self, graph: Graph, rows: Rows) -> "Setup":
         """The same setup for these nodes, of this graph or a changed one, selecting as needed."""
         settings, known = self.config.context, []
-        if graph.unlabelled_fingerprint == self.graph.unlabelled_fingerprint:
+        if not uses_contexts(self.config):
+            known, rows = [self.inputs.contexts], rows[:0]
+        elif graph.unlabelled_fingerprint == self.graph.unlabelled_fingerprint:
             known, rows = [self.inputs.contexts], np.setdiff1d(rows, self.inputs.contexts.targets)
         elif settings.solver == "exact":  # The graph may have outgrown it.
             settings = dataclasses.replace(settings, solver="auto")

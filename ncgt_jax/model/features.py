@@ -6,19 +6,28 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.experimental import sparse
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int, UInt32
+
+from ncgt_jax.model.noise import dropout_factors, fold
+from ncgt_jax.model.ops import AnyArray
 
 
 class Compressed(NamedTuple):
     """CSR arrays, padded with zeros beyond the last row's end."""
 
-    values: Float[ArrayLike, " entries"]
-    indices: Int[ArrayLike, " entries"]
-    indptr: Int[ArrayLike, " rows_and_one"]
+    values: Float[AnyArray, " entries"]
+    indices: Int[AnyArray, " entries"]
+    indptr: Int[AnyArray, " rows_and_one"]
+
+    def owners(self) -> Int[Array, " entries"]:
+        """The row of each entry."""
+        lengths, entries = jnp.diff(self.indptr), jnp.size(self.values)
+        return jnp.repeat(jnp.arange(len(lengths)), lengths, total_repeat_length=entries)
 
     def times(self, dense: Float[Array, "inner width"]) -> Float[Array, "rows width"]:
-        shape = jnp.shape(self.indptr)[0] - 1, dense.shape[0]
-        return sparse.BCSR(tuple(self), shape=shape) @ dense
+        values, indices, indptr = map(jnp.asarray, self)
+        shape = len(indptr) - 1, len(dense)
+        return sparse.BCSR((values, indices, indptr), shape=shape) @ dense
 
 
 class SparseRows(NamedTuple):
@@ -28,7 +37,7 @@ class SparseRows(NamedTuple):
     by_column: Compressed
 
 
-FeatureRows: TypeAlias = Float[ArrayLike, "rows features"] | SparseRows
+FeatureRows: TypeAlias = Float[AnyArray, "rows features"] | SparseRows
 
 
 @jax.custom_vjp
@@ -44,6 +53,27 @@ _sparse_product.defvjp(
 )
 
 
+def count_rows(rows: FeatureRows) -> int:
+    return jnp.size(rows.by_row.indptr) - 1 if isinstance(rows, SparseRows) else jnp.shape(rows)[0]
+
+
+def drop_features(rows: FeatureRows, rate: float, keys: UInt32[Array, " rows"]) -> FeatureRows:
+    """Dropout by (row's key, column), so that every form of the rows loses the same entries."""
+
+    def factors(row: AnyArray, column: AnyArray) -> Array:
+        return dropout_factors(fold(keys[row], column), rate)
+
+    if not isinstance(rows, SparseRows):
+        return rows * factors(*jnp.indices(jnp.shape(rows)))
+    by_row, by_column = rows
+    return SparseRows(
+        by_row._replace(values=by_row.values * factors(by_row.owners(), by_row.indices)),
+        by_column._replace(
+            values=by_column.values * factors(by_column.indices, by_column.owners())
+        ),
+    )
+
+
 class Projection(nn.Module):
     """x·kernel + bias for each row. A row that sums several nodes carries several biases."""
 
@@ -51,14 +81,10 @@ class Projection(nn.Module):
 
     @nn.compact
     def __call__(
-        self, rows: FeatureRows, bias_weights: Float[Array, " rows"] | None = None
+        self, rows: FeatureRows, bias_weights: Float[AnyArray, " rows"] | None = None
     ) -> Float[Array, "rows width"]:
-        if isinstance(rows, SparseRows):
-            features, product = jnp.shape(rows.by_column.indptr)[0] - 1, _sparse_product
-        else:
-            features, product = jnp.shape(rows)[1], jnp.matmul
+        features = len(rows.by_column.indptr) - 1 if isinstance(rows, SparseRows) else rows.shape[1]
         kernel = self.param("kernel", nn.initializers.zeros, (features, self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))[None]
-        return product(rows, kernel) + (
-            bias if bias_weights is None else bias_weights[:, None] * bias
-        )
+        product = _sparse_product(rows, kernel) if isinstance(rows, SparseRows) else rows @ kernel
+        return product + (bias if bias_weights is None else bias_weights[:, None] * bias)

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from ncgt_jax.config import ModelConfig
 from ncgt_jax.model.encoder import Context, Encoder
 from ncgt_jax.model.features import FeatureRows, Projection
 from ncgt_jax.model.noise import fold
-from ncgt_jax.model.ops import as_blocks, take_rows
+from ncgt_jax.model.ops import AnyArray, as_blocks, take_rows
 
 _TOKENS_A_BLOCK = 512
 
@@ -19,21 +19,21 @@ _TOKENS_A_BLOCK = 512
 class ContextBatch(NamedTuple):
     """Each distinct node is projected once, so no (batch, slots, features) array ever exists."""
 
-    distinct: Int[ArrayLike, " distinct"]  # Node numbers.
+    distinct: Int[AnyArray, " distinct"]  # Node numbers.
     features: FeatureRows | None  # Of `distinct`; None where the device holds the whole table.
-    slots: Int[ArrayLike, "batch slots"]  # Places in `distinct`.
-    roles: Int[ArrayLike, "batch slots"]
-    hops: Int[ArrayLike, "batch slots"]
-    mask: Bool[ArrayLike, "batch slots"]
+    slots: Int[AnyArray, "batch slots"]  # Places in `distinct`.
+    roles: Int[AnyArray, "batch slots"]
+    hops: Int[AnyArray, "batch slots"]
+    mask: Bool[AnyArray, "batch slots"]
     residual_features: FeatureRows | None  # The targets' rows of X or ÂX.
-    residual_weights: Float[ArrayLike, " batch"] | None  # 1, or Â's row sums.
+    residual_weights: Float[AnyArray, " batch"] | None  # 1, or Â's row sums.
 
 
 class Outputs(NamedTuple):
-    logits: Float[ArrayLike, "batch classes"]
-    embedding: Float[ArrayLike, "batch hidden"]
-    residual_logits: Float[ArrayLike, "batch classes"] | None = None  # A part of `logits`.
-    attention: Float[ArrayLike, "batch slots"] | None = None
+    logits: Float[AnyArray, "batch classes"]
+    embedding: Float[AnyArray, "batch hidden"]
+    residual_logits: Float[AnyArray, "batch classes"] | None = None  # A part of `logits`.
+    attention: Float[AnyArray, "batch slots"] | None = None
 
 
 class GraphBert(nn.Module):
@@ -52,9 +52,9 @@ class GraphBert(nn.Module):
         hidden_residual, residual_logits = self._residuals(batch)
         context = Context(
             features=self._project(feature_table, batch) if self.config.use_features else None,
-            roles=batch.roles,
-            hops=batch.hops,
-            mask=batch.mask,
+            roles=jnp.asarray(batch.roles),
+            hops=jnp.asarray(batch.hops),
+            mask=jnp.asarray(batch.mask),
             residual=hidden_residual,
             key=None if key is None else fold(key, targets),
         )
@@ -76,7 +76,12 @@ class GraphBert(nn.Module):
         def encode_block(module: nn.Module, _: None, block: Context) -> tuple[None, Any]:
             return None, module(block)
 
-        in_turn = nn.scan(encode_block, variable_broadcast="params", check_constancy_invariants=False, **same_weights)
+        in_turn = nn.scan(
+            encode_block,
+            variable_broadcast="params",
+            check_constancy_invariants=False,
+            **same_weights,
+        )
         size = -(-batch // blocks)
         in_blocks = jax.tree.map(lambda field: as_blocks(field, blocks, size), contexts)
         _, outputs = in_turn(encoder(self.config, self.num_roles, name="encoder"), None, in_blocks)
@@ -86,13 +91,14 @@ class GraphBert(nn.Module):
         self, table: Float[Array, "nodes features"] | None, batch: ContextBatch
     ) -> Float[Array, "batch slots hidden"]:
         rows = batch.features if table is None else take_rows(table, batch.distinct)
+        assert rows is not None
         return take_rows(Projection(self.config.hidden_size, name="feature")(rows), batch.slots)
 
     def _residuals(
         self, batch: ContextBatch
     ) -> tuple[Float[Array, "batch hidden"] | None, Float[Array, "batch outputs"]]:
         """The residuals for the layers and for the logits, side by side in one product."""
-        if self.config.residual == "none":
+        if batch.residual_features is None:
             return None, jnp.zeros((len(batch.mask), self.num_outputs))
         hidden = self.config.hidden_size
         projection = Projection(hidden + self.num_outputs, name="residual")

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, UInt32
 _GOLDEN = np.uint32(0x9E3779B9)
 
 
-def fold(key: UInt32[Array, "..."], number: Array | int) -> UInt32[Array, "..."]:
+def fold(key: UInt32[Array, "..."], number: Array | np.ndarray | int) -> UInt32[Array, "..."]:
     """A new key for each number. The mixer is MurmurHash3's finaliser."""
     bits = key + (jnp.asarray(number, jnp.uint32) + np.uint32(1)) * _GOLDEN
     bits = (bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B)

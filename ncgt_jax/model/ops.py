@@ -1,9 +1,13 @@
 """Ordinary operations, spelt in the way that XLA runs fastest on a CPU."""
 
+from typing import TypeAlias
+
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int, Shaped
+import numpy as np
+from jaxtyping import Array, Float, Int, Shaped
 
+AnyArray: TypeAlias = Array | np.ndarray  # On a device, or still on the host.
 _NORM_EPSILON = 1e-12
 
 
@@ -12,12 +16,14 @@ def gelu(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     return 0.5 * values * (1 + jax.lax.erf(values * 0.5**0.5))
 
 
-def take_rows(table: Shaped[ArrayLike, "rows ..."], indices: Int[ArrayLike, "..."]) -> Array:
+def take_rows(table: Shaped[AnyArray, "rows ..."], indices: Int[AnyArray, "..."]) -> Array:
     """`table[indices]`, for indices known to be in range."""
     return jnp.asarray(table).at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def transposed(matrices: Float[Array, "*batch rows columns"]) -> Float[Array, "*batch columns rows"]:
+def transposed(
+    matrices: Float[Array, "*batch rows columns"],
+) -> Float[Array, "*batch columns rows"]:
     """A transpose that is really made. Folded into a small product, it selects a slow kernel."""
     return jax.lax.optimization_barrier(matrices.swapaxes(-1, -2))
 
@@ -36,7 +42,7 @@ matmul.defvjp(
 )
 
 
-def as_blocks(rows: Shaped[ArrayLike, "rows ..."], blocks: int, size: int) -> Array:
+def as_blocks(rows: Shaped[AnyArray, "rows ..."], blocks: int, size: int) -> Array:
     """The rows in equal blocks, the last filled up with zeros."""
     shape = jnp.shape(rows)
     padded = jnp.pad(rows, [(0, blocks * size - shape[0])] + [(0, 0)] * (len(shape) - 1))

@@ -55,7 +55,7 @@ def restore(folder: Path) -> Snapshot:
     try:
         tree = ocp.load(path)
         # Orbax does not checksum the arrays themselves.
-        if _digest(tree) != ocp.metadata(path).custom_metadata["sha256"]:  # type: ignore
+        if _digest(tree) != ocp.metadata(path).custom_metadata["sha256"]:
             raise ValueError("its checksum does not match")
     except Exception as error:  # Orbax and TensorStore report damage in many ways.
         if _newest(folder) != number:  # A live run replaced it while we read.

@@ -49,9 +49,7 @@ def refuse_other_job(manifest: Path, newest_version: int, identity: dict[str, An
         json.loads(json.dumps(identity)),
     )
     differences = [
-        f"{name} differs"
-        if name.endswith("fingerprint")
-        else f"{name} is {theirs.get(name, 'the default')} there and {ours.get(name, 'the default')} here"
+        _difference(name, theirs.get(name, "the default"), ours.get(name, "the default"))
         for name in sorted(theirs | ours)
         if theirs.get(name) != ours.get(name)
     ]
@@ -59,6 +57,12 @@ def refuse_other_job(manifest: Path, newest_version: int, identity: dict[str, An
         raise NcgtError(
             f"{folder} holds a different job: {'; '.join(differences)}. Choose another --workdir."
         )
+
+
+def _difference(name: str, theirs: Any, ours: Any) -> str:
+    if name.endswith("fingerprint"):
+        return f"the {name.replace('_', ' ')} differs"
+    return f"{name} is {theirs} there and {ours} here"
 
 
 @contextlib.contextmanager

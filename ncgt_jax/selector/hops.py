@@ -78,8 +78,8 @@ def _edges_of(
     ball: UInt32[np.ndarray, " nodes_and_one"],
     rim: np.int64,
     end: np.int64,
-) -> int:
-    edges = 0
+) -> np.int64:
+    edges = np.int64(0)
     for place in range(rim, end):
         edges += np.int64(indptr[ball[place] + 1] - indptr[ball[place]])
     return edges

@@ -5,6 +5,7 @@ Every choice of M is written as S[i, j] = π_i(j) · scale[j] / scale[i], where 
 """
 
 import functools
+import math
 
 import numpy as np
 import scipy.sparse as sp
@@ -54,6 +55,14 @@ class PageRank:
 
         on_all_cores(push, len(rows))
         return ranking
+
+    def row(self, source: int) -> Float[np.ndarray, " nodes"]:
+        """A whole row of S, to about 1e-7, by its power series."""
+        alpha, mass = self._config.alpha, np.zeros(len(self._scale))
+        for _ in range(math.ceil(math.log(1e-7) / math.log(1 - alpha))):
+            mass = (1 - alpha) * (mass @ self._walk)
+            mass[source] += alpha
+        return mass * self._scale / self._scale[source]
 
     def _solve(self, source: int) -> Float32[np.ndarray, " nodes"]:
         # One source a solve: in a block, rounding would depend on the other rows.

@@ -21,8 +21,12 @@ def with_solver(graph: Graph, config: ContextConfig) -> ContextConfig:
             f"context.solver=exact takes up to {MAX_EXACT_NODES:,} nodes, and this graph has "
             f"{nodes:,}. Use context.solver=push."
         )
-    epsilon = config.epsilon or _EPSILON_TIMES_RANKED / config.candidates
+    epsilon = config.epsilon or epsilon_for(config.candidates)
     return dataclasses.replace(config, solver=solver, epsilon=epsilon if solver == "push" else 0.0)
+
+
+def epsilon_for(ranked: int) -> float:
+    return _EPSILON_TIMES_RANKED / ranked
 
 
 def ranked_by_epsilon(epsilon: float) -> int:

@@ -14,17 +14,20 @@ from jaxtyping import Int
 
 from ncgt_jax.config import ModelConfig
 from ncgt_jax.graph import Contexts, Features, Graph, Rows
+from ncgt_jax.model.baselines import WholeGraph
 from ncgt_jax.model.features import Compressed, FeatureRows, SparseRows
 from ncgt_jax.model.graph_bert import ContextBatch
 from ncgt_jax.training.devices import device_memory
 
 # The share of non-zero entries above which the dense product is the faster one.
 _DENSE_FROM_ON_CPU, _DENSE_FROM_ELSEWHERE = 0.15, 0.01
+_CHUNK_ON_CPU, _CHUNK_ELSEWHERE = 128, 4096
 
 
 class Feed(Protocol):
     shared: Any  # Arrays that every device holds whole.
     floats_per_node: int  # About what one node of a batch takes in a training step.
+    chunk: int  # The most nodes that a device should predict at once.
 
     def inputs(self, rows: Rows, count: int) -> Any:
         """The inputs for these nodes, padded to a batch of `count`."""
@@ -43,7 +46,7 @@ class RowPacker:
     def pack(self, rows: Features, count: int) -> FeatureRows:
         """The rows, which must be those of distinct nodes, then empty ones up to `count`."""
         if not self._is_sparse:
-            dense = rows.toarray() if sp.issparse(rows) else rows
+            dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
             return np.pad(dense.astype(np.float32, copy=False), ((0, count - len(dense)), (0, 0)))
         padded = sp.csr_array(rows)
         padded.resize(count, rows.shape[1])
@@ -61,7 +64,7 @@ def _compress(matrix: sp.csr_array, capacity: int) -> Compressed:
 
 
 def entries_by_row(features: Features) -> Int[np.ndarray, " nodes"]:
-    if sp.issparse(features):
+    if not isinstance(features, np.ndarray):
         return np.diff(features.indptr)
     return np.full(len(features), features.shape[1])
 
@@ -108,6 +111,8 @@ class ContextFeed:
         self._residual = None if config.residual == "none" else ResidualRows(graph, config.residual)
         self.shared = graph.features if _stays_on_device(graph.features) else None
 
+        self.chunk = _CHUNK_ON_CPU if jax.default_backend() == "cpu" else _CHUNK_ELSEWHERE
+
         slots = contexts.nodes.shape[1]
         per_layer = 12 * config.hidden_size + 3 * config.mlp_size + 3 * config.heads * slots
         self.floats_per_node = slots * (config.layers * per_layer + self._packer.floats_per_row)
@@ -132,6 +137,25 @@ class ContextFeed:
             contexts.mask,
             *residual,
         )
+
+
+class GraphFeed:
+    """A baseline's inputs. One that passes messages gets the whole graph, on every device."""
+
+    def __init__(self, graph: Graph, config: ModelConfig) -> None:
+        self._features = graph.features
+        self._packer = RowPacker(entries_by_row(graph.features), graph.num_features)
+        self.shared, self.chunk = None, _CHUNK_ELSEWHERE
+        self.floats_per_node = self._packer.floats_per_row + 4 * config.layers * config.hidden_size
+        if config.architecture != "mlp":
+            receivers, senders = (ends.astype(np.int32) for ends in graph.undirected.nonzero())
+            features = self._packer.pack(graph.features, graph.num_nodes)
+            # A pass costs the same for any number of targets, so they are never split.
+            self.shared, self.chunk = WholeGraph(features, senders, receivers), graph.num_nodes
+            self.floats_per_node = 1
+
+    def inputs(self, rows: Rows, count: int) -> FeatureRows | None:
+        return self._packer.pack(self._features[rows], count) if self.shared is None else None
 
 
 def _stays_on_device(features: Features) -> bool:

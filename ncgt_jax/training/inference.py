@@ -11,11 +11,9 @@ from ncgt_jax.model.graph_bert import Outputs
 from ncgt_jax.progress import Progress
 from ncgt_jax.training.feeds import Feed, pad_rows
 from ncgt_jax.training.memory import working_nodes
-from ncgt_jax.training.schedules import prefetched
+from ncgt_jax.training.schedules import on_every_device, prefetched
 from ncgt_jax.training.task import stack
 from ncgt_jax.training.weights import Weights, as_variables
-
-_CHUNK_ON_CPU, _CHUNK_ELSEWHERE = 128, 4096
 
 
 @functools.lru_cache(maxsize=8)
@@ -32,8 +30,9 @@ def infer(network: Any, feed: Feed, models: Sequence[Weights], rows: Rows) -> It
     A device's chunk has the same shape however many devices there are, so results repeat exactly.
     """
     devices = jax.local_device_count()
-    count = min(
-        working_nodes(feed), _CHUNK_ON_CPU if jax.default_backend() == "cpu" else _CHUNK_ELSEWHERE
+    count, shared = (
+        min(working_nodes(feed.floats_per_node), feed.chunk),
+        on_every_device(feed.shared),
     )
 
     def batches() -> Iterator[tuple[int, Any]]:
@@ -48,9 +47,7 @@ def infer(network: Any, feed: Feed, models: Sequence[Weights], rows: Rows) -> It
     with Progress("Predicting", len(rows), "nodes") as progress:
         for real, batch in prefetched(batches()):
             outputs = stack(
-                jax.device_get(
-                    [_forward(network)(weights, feed.shared, *batch) for weights in models]
-                )
+                jax.device_get([_forward(network)(weights, shared, *batch) for weights in models])
             )
             yield jax.tree.map(
                 lambda leaf, real=real: leaf.reshape(len(models), devices * count, -1)[:, :real],

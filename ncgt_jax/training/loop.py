@@ -2,12 +2,14 @@
 
 import dataclasses
 import logging
+import math
 import time
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
-from ncgt_jax.config import Config
+from ncgt_jax.config import Config, TrainConfig
 from ncgt_jax.errors import Interrupted, NcgtError
 from ncgt_jax.progress import Progress, timed
 from ncgt_jax.runs.checkpoints import Best, Snapshot
@@ -20,6 +22,7 @@ from ncgt_jax.training.weights import WeightLayout, Weights
 
 _log = logging.getLogger(__name__)
 _SECONDS_A_CHUNK = 2.0  # How long the devices run before the host looks at signals and the clock.
+_MOST_UNITS = 512
 
 
 class Store(Protocol):
@@ -52,109 +55,123 @@ def weight_layout(task: Task) -> WeightLayout:
 
 
 class Loop:
-    def __init__(self, task: Task, config: Config, start_from: Weights | None = None) -> None:
-        self._task, self._config = task, config
-        self._start_from = start_from or {}
+    """Trains on each task in turn, for `train.epochs` each and with a fresh optimiser.
+
+    `start_from` gives a seed the weights that replace its drawn ones.
+    """
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        config: Config,
+        start_from: Callable[[int], Weights] = lambda seed: {},
+    ) -> None:
+        self._config, self._start_from = config, start_from
+        self._deviation = tasks[0].network.initial_deviation
+        self._task_epochs = _epochs(config.train, len(tasks[0].train))
+        self._epochs = self._task_epochs * len(tasks)
         with timed("compile"):
-            self._layout = weight_layout(task)
-        with timed("batches"):
-            self._schedule = schedule_for(task, self._layout, config)
+            self._layout = weight_layout(tasks[0])
+        self._schedules = [schedule_for(task, self._layout, config) for task in tasks]
 
     def run(self, store: Store) -> dict[int, Best]:
         """Each seed's best weights."""
         with together():
             self._store, self._snapshot = store, store.restore()
         self._units, self._saved_at = 1, time.monotonic()
-        train, snapshot = self._config.train, self._snapshot
-        total, done = train.epochs * train.num_seeds, snapshot.epochs_done
-        self._refuse_diverged([State(**fields) for fields in snapshot.latest.values()])
-        if done:
+        total, done = self._epochs * self._config.train.num_seeds, self._snapshot.epochs_done
+        _refuse_diverged(self._latest())
+        if self._snapshot.best:
             _log.info("Resuming with %s of %s epochs done.", f"{done:,}", f"{total:,}")
         with deferred_signals() as signals, Progress("Training", total, "epochs", done) as progress:
             while wave := self._next_wave():
                 with timed("compile"):
-                    self._schedule.advance(wave, 0)
-                while wave[0].epoch < train.epochs:
-                    wave = self._advance(wave, progress, signals)
+                    self._advance(wave, 0)
+                while wave[0].epoch < self._epochs:
+                    wave = self._train_a_while(wave, progress, signals)
             if done < total:
                 self._save()
-        return snapshot.best
+        return self._snapshot.best
+
+    def _latest(self) -> list[State]:
+        return [State(**fields) for fields in self._snapshot.latest.values()]
 
     def _next_wave(self) -> list[State]:
         """As many unfinished seeds as train at once, all at the same place."""
-        train, snapshot, lanes = (
-            self._config.train,
-            self._snapshot,
-            self._schedule.step.placement.lanes,
-        )
-        begun = [State(**fields) for fields in snapshot.latest.values()]
-        if begun := [state for state in begun if state.epoch < train.epochs]:
+        step = self._schedules[0].step
+        lanes = min(schedule.step.placement.lanes for schedule in self._schedules)
+        if begun := [state for state in self._latest() if state.epoch < self._epochs]:
             place = begun[0].epoch, begun[0].cursor
             return [state for state in begun if (state.epoch, state.cursor) == place][:lanes]
-        fresh = [seed for seed in train.seeds if seed not in snapshot.best][:lanes]
+        fresh = [seed for seed in self._config.train.seeds if seed not in self._snapshot.best]
         if fresh:
-            snapshot.latest.clear()  # Finished seeds need their optimiser no more.
-        return [self._first_state(seed) for seed in fresh]
+            self._snapshot.latest.clear()  # Finished seeds need their optimiser no more.
+        return [
+            step.start(seed, self._layout.draw(seed, self._deviation) | self._start_from(seed))
+            for seed in fresh[:lanes]
+        ]
 
-    def _first_state(self, seed: int) -> State:
-        drawn = self._layout.draw(seed, self._task.network.initial_deviation)
-        return self._schedule.step.start(seed, drawn | self._start_from)
+    def _advance(self, wave: list[State], units: int) -> list[tuple[State, list[dict]]]:
+        task, epoch = divmod(int(wave[0].epoch), self._task_epochs)
+        if epoch == 0 and wave[0].cursor == 0:
+            wave = [state.with_fresh_optimiser() for state in wave]
+        return self._schedules[task].advance(wave, units, (task + 1) * self._task_epochs)
 
-    def _advance(self, wave: list[State], progress: Progress, signals: list[int]) -> list[State]:
+    def _train_a_while(
+        self, wave: list[State], progress: Progress, signals: list[int]
+    ) -> list[State]:
         started = time.monotonic()
         with timed("train"):
-            wave, histories = self._schedule.advance(wave, self._units)
-        self._note(wave, histories, progress)
+            advanced = self._advance(wave, self._units)
+        wave = [state for state, _ in advanced]
+        epochs = [epoch for state, history in advanced for epoch in self._note(state, history)]
+        self._store.record(epochs)
+        progress.advance(len(epochs), _remark(epochs[-1]) if epochs else "")
 
-        now = time.monotonic()
-        is_due = now - self._saved_at >= self._config.runtime.checkpoint_seconds
+        now, interval = time.monotonic(), self._config.runtime.checkpoint_seconds
         # Processes must make the same calls, so they go by the slowest and the most worried.
-        mine = np.array([now - started, is_due, bool(signals)], np.float32)
+        mine = np.array([now - started, now - self._saved_at >= interval, len(signals)], np.float32)
         seconds, is_due, must_stop = from_all(mine).max(axis=0)
-        chunk = min(_SECONDS_A_CHUNK, self._config.runtime.checkpoint_seconds)
-        self._units = int(np.clip(self._units * chunk / seconds, 1, min(8 * self._units, 2**20)))
+        fitting = self._units * min(_SECONDS_A_CHUNK, interval) / seconds
+        self._units = int(np.clip(fitting, 1, min(8 * self._units, _MOST_UNITS)))
         if is_due or must_stop or any(state.diverged for state in wave):
             self._save()
-        self._refuse_diverged(wave)
+        _refuse_diverged(wave)
         if must_stop:
-            raise Interrupted("Stopped by a signal. Run the same command again to resume.")
+            raise Interrupted("Stopped by a signal. Run the same command to resume.")
         return wave
 
-    def _note(self, wave: list[State], histories: list[list[dict]], progress: Progress) -> None:
-        epochs = []
-        for state, history in zip(wave, histories, strict=True):
-            seed, first = int(state.seed), int(state.epoch) - len(history) + 1
-            weights = self._layout.unpack(state.best_weights)
-            self._snapshot.best[seed] = Best(int(state.best_epoch), int(state.epoch), weights)
-            self._snapshot.latest[seed] = state._asdict()
-            epochs += [
-                {"seed": seed, "epoch": at} | metrics for at, metrics in enumerate(history, first)
-            ]
-        self._store.record(epochs)
-        shown = (
-            {
-                name: value
-                for name, value in epochs[-1].items()
-                if name in ("train_loss", "val_accuracy")
-            }
-            if epochs
-            else {}
-        )
-        progress.advance(
-            len(epochs), "  ".join(f"{name} {value:.4f}" for name, value in shown.items())
-        )
+    def _note(self, state: State, history: list[dict]) -> list[dict]:
+        """Puts the state in the snapshot, and returns its epochs' records."""
+        seed, first = int(state.seed), int(state.epoch) - len(history) + 1
+        weights = self._layout.unpack(state.best_weights)
+        self._snapshot.best[seed] = Best(int(state.best_epoch), int(state.epoch), weights)
+        self._snapshot.latest[seed] = state._asdict()
+        return [{"seed": seed, "epoch": at} | metrics for at, metrics in enumerate(history, first)]
 
     def _save(self) -> None:
         with timed("save"):
             self._store.save(self._snapshot)
         self._saved_at = time.monotonic()
 
-    def _refuse_diverged(self, states: list[State]) -> None:
-        for state in states:
-            if state.diverged:
-                kept = f"Its best weights, from epoch {state.best_epoch}, are kept. "
-                raise NcgtError(
-                    f"The loss of seed {state.seed} stopped being finite by epoch {state.epoch}. "
-                    f"{kept if state.best_epoch else ''}"
-                    "Lower train.learning_rate, or scale the features."
-                )
+
+def _epochs(config: TrainConfig, train_nodes: int) -> int:
+    if not config.max_steps:
+        return config.epochs
+    steps_an_epoch = math.ceil(train_nodes / (config.batch_size or train_nodes))
+    return min(config.epochs, math.ceil(config.max_steps / steps_an_epoch))
+
+
+def _remark(epoch: dict) -> str:
+    shown = [name for name in ("train_loss", "val_accuracy") if name in epoch]
+    return "  ".join(f"{name} {epoch[name]:.4f}" for name in shown)
+
+
+def _refuse_diverged(states: list[State]) -> None:
+    for state in states:
+        if state.diverged:
+            kept = f"Its best weights, from epoch {state.best_epoch}, are kept. "
+            raise NcgtError(
+                f"The loss of seed {state.seed} stopped being finite by epoch {state.epoch}. "
+                f"{kept if state.best_epoch else ''}Lower the learning rate, or scale the features."
+            )

@@ -26,36 +26,32 @@ class Schedule:
     """Advances the seeds that train side by side. They are all at the same place in training."""
 
     def __init__(self, task: Task, step: Step, config: Config) -> None:
-        self.step, self._task, self._config = step, task, config.train
+        self.step, self._task = step, task
         self._placement, self._programs = step.placement, programs_for(step)
         rates = np.float32(config.train.learning_rate), np.float32(config.train.weight_decay)
         self._shared = Shared(on_every_device(task.feed.shared), *rates)
 
-    def advance(self, states: list[State], units: int) -> tuple[list[State], list[list[dict]]]:
-        """The states after up to `units` of work, and each one's metrics of the epochs closed."""
+    def advance(
+        self, states: list[State], units: int, last_epoch: int
+    ) -> list[tuple[State, list[dict[str, float]]]]:
+        """Each state after up to `units` of work, with the metrics of the epochs that it closed."""
         placement = self._placement
         lanes = states + states[-1:] * (placement.lanes - len(states))
-        groups = [
-            lanes[first : first + placement.stack]
-            for first in range(0, len(lanes), placement.stack)
+        by_device = [
+            stack(lanes[group * placement.stack :][: placement.stack])
+            for group, _ in placement.local_places()
         ]
-        spread = stack([stack(groups[group]) for group, _ in placement.local_places()])
-        spread, history = jax.device_get(self._run(spread, units))
+        spread, history = jax.device_get(self._run(stack(by_device), units, last_epoch))
 
-        places = [divmod(lane, placement.stack) for lane in range(len(states))]
-        places = [(group * placement.shards, index) for group, index in places]
-        return (
-            [
-                jax.tree.map(lambda leaf, place=place: np.array(leaf[place]), spread)
-                for place in places
-            ],
-            [
-                [{name: float(epoch[name][place]) for name in epoch} for epoch in history]
-                for place in places
-            ],
-        )
+        def of_lane(lane: int) -> tuple[State, list[dict[str, float]]]:
+            group, index = divmod(lane, placement.stack)
+            place = group * placement.shards, index
+            metrics = [{name: float(epoch[name][place]) for name in epoch} for epoch in history]
+            return jax.tree.map(lambda leaf: np.array(leaf[place]), spread), metrics
 
-    def _run(self, states: State, units: int) -> tuple[State, list[Metrics]]:
+        return [of_lane(lane) for lane in range(len(states))]
+
+    def _run(self, states: State, units: int, last_epoch: int) -> tuple[State, list[Metrics]]:
         raise NotImplementedError
 
     def _sharded(self, rows_by_group: list[Rows], count: int) -> Batch:
@@ -76,9 +72,9 @@ class Resident(Schedule):
             for rows in (task.train, task.val)
         ]
 
-    def _run(self, states: State, units: int) -> tuple[State, list[Metrics]]:
+    def _run(self, states: State, units: int, last_epoch: int) -> tuple[State, list[Metrics]]:
         arguments = states, self._shared, *self._batches
-        count = min(units, MOST_EPOCHS_A_CALL, self._config.epochs - int(states.epoch[0, 0]))
+        count = min(units, MOST_EPOCHS_A_CALL, last_epoch - int(states.epoch[0, 0]))
         states, history = jax.device_get(self._programs.epochs(*arguments, np.int32(count)))
         return states, [
             {name: history[name][..., epoch] for name in history} for epoch in range(count)
@@ -106,14 +102,11 @@ class Streamed(Schedule):
         shards = self._placement.shards
         return math.ceil(rows / (shards * math.ceil(rows / (shards * most_nodes))))
 
-    def _run(self, states: State, units: int) -> tuple[State, list[Metrics]]:
+    def _run(self, states: State, units: int, last_epoch: int) -> tuple[State, list[Metrics]]:
         programs, history = self._programs, []
-        seeds = {
-            group: int(seed[0])
-            for (group, _), seed in zip(self._placement.local_places(), states.seed, strict=True)
-        }
+        seeds = states.seed[:: self._placement.shards, 0].tolist()  # One a group.
         epoch, cursor = int(states.epoch[0, 0]), int(states.cursor[0, 0])
-        pieces = itertools.islice(self._pieces(list(seeds.values()), epoch, cursor), units)
+        pieces = itertools.islice(self._pieces(seeds, range(epoch, last_epoch), cursor), units)
         states = programs.place(states)
         for piece in prefetched(pieces):
             # Waiting here bounds how many pieces are queued, and so held in memory.
@@ -128,10 +121,10 @@ class Streamed(Schedule):
         states = jax.device_get(states)
         return states._replace(cursor=np.full_like(states.cursor, cursor)), history
 
-    def _pieces(self, seeds: list[int], first_epoch: int, cursor: int) -> Iterator[_Piece]:
+    def _pieces(self, seeds: list[int], epochs: range, cursor: int) -> Iterator[_Piece]:
         train, val, shards = self._task.train, self._task.val, self._placement.shards
         total = len(train) + len(val)
-        for epoch in range(first_epoch, self._config.epochs):
+        for epoch in epochs:
             orders = [np.concatenate([self._shuffled(seed, epoch), val]) for seed in seeds]
             while cursor < total:
                 is_training = cursor < len(train)
@@ -149,7 +142,7 @@ class Streamed(Schedule):
 
 def schedule_for(task: Task, layout: WeightLayout, config: Config) -> Schedule:
     placement = Placement.for_seeds(config.train.num_seeds)
-    most_nodes = nodes_at_once(task.feed, layout, config.runtime)
+    most_nodes = nodes_at_once(task, layout, config.runtime)
     # Validation keeps no activations for a backward pass, so more of its nodes fit.
     needed = math.ceil(max(len(task.train), len(task.val) / 4) / placement.shards)
     if needed > most_nodes or 0 < config.train.batch_size < len(task.train):
@@ -165,8 +158,8 @@ def schedule_for(task: Task, layout: WeightLayout, config: Config) -> Schedule:
 
 def on_every_device(arrays: Any) -> Any:
     """Copied once here, rather than by pmap at every call."""
-    if arrays is None or jax.process_count() > 1:
-        return arrays
+    if jax.process_count() > 1:
+        return arrays  # pmap takes only host arrays from each of several processes.
     mesh = jax.sharding.Mesh(np.array(jax.devices()), ("devices",))
     return jax.device_put(arrays, jax.NamedSharding(mesh, jax.P()))
 

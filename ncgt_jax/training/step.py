@@ -34,6 +34,10 @@ class State(NamedTuple):
     best_epoch: Any  # int32: 0 until an epoch has finished
     diverged: Any  # bool
 
+    def with_fresh_optimiser(self) -> "State":
+        zeros = np.zeros_like(self.weights)
+        return self._replace(step=np.int32(0), first_moment=zeros, second_moment=zeros)
+
 
 class Shared(NamedTuple):
     """What every device holds whole. The rates are data, so sweeping them compiles nothing."""

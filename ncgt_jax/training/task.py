@@ -6,19 +6,20 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int
 
 from ncgt_jax.graph import Rows
 from ncgt_jax.model.graph_bert import Outputs
+from ncgt_jax.model.ops import AnyArray
 from ncgt_jax.training.devices import Placement
 from ncgt_jax.training.feeds import Feed, pad_rows
 
 
 class Batch(NamedTuple):
     inputs: Any
-    nodes: Int[ArrayLike, " batch"]
+    nodes: Int[AnyArray, " batch"]
     truth: Any  # Whatever the objective compares outputs with, a row a node.
-    weights: Float[ArrayLike, " batch"]  # 0 for padding.
+    weights: Float[AnyArray, " batch"]  # 0 for padding.
 
 
 class Objective(Protocol):
@@ -47,6 +48,7 @@ class Task:
     val: Rows
     truth: Callable[[Rows], Any]
     node_weights: Float[np.ndarray, " nodes"]
+    truth_floats: int = 0  # What the objective adds to the feed's `floats_per_node`.
 
     def batch(self, rows: Rows, count: int) -> Batch:
         def pad(values: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from ncgt_jax.data import arxiv, bundle, describe, load_graph, named, transform_
 from ncgt_jax.errors import NcgtError
 
 SHARED = Path(__file__).parents[2].parent / "shared" / "data"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+needs_shared = pytest.mark.usefixtures("shared")
 
 
 def load(source, **settings):

@@ -12,7 +12,7 @@ from ncgt_jax.data import load_graph
 from ncgt_jax.errors import NcgtError
 
 SHARED = Path(__file__).parents[2].parent / "shared" / "data"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+needs_shared = pytest.mark.usefixtures("shared")
 
 
 def load(path, **settings):

@@ -14,7 +14,7 @@ from ncgt_jax.data import describe, load_graph, read_id_list
 from ncgt_jax.errors import NcgtError
 
 SHARED = Path(__file__).parents[2].parent / "shared" / "data"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+needs_shared = pytest.mark.usefixtures("shared")
 
 NODES = """id,topic,split,size,city
 007,cats,train,1.5,Oslo

@@ -70,7 +70,7 @@ def _load_model(model: str) -> Any:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise NcgtError(
-            "data.text_model needs sentence-transformers: pip install 'ncgt_jax[text]'."
+            "data.text_model needs sentence-transformers: pip install '.[text]' in a clone."
         ) from error
     with reading(f"data.text_model {model!r}", "a Sentence-BERT model's name or folder"):
         return SentenceTransformer(model)

@@ -1,0 +1,1 @@
+"""The HTML report: its content, tables, plots and page. Internal."""

@@ -1,0 +1,86 @@
+"""What a report says, as plain records. A part that is None or empty is left off the page."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from ncgt_jax.analysis.context_statistics import ContextStatistics
+from ncgt_jax.config import Config
+from ncgt_jax.graph import Graph, Rows
+
+OWN_SELECTOR = "own selector"  # In place of a method, for contexts from a user's function.
+
+
+class Sample(NamedTuple):
+    """The nodes behind a figure."""
+
+    rows: Rows
+    total: int  # How many there were to draw from.
+    noun: str  # Such as "test node".
+
+    @classmethod
+    def of(cls, rows: Rows, noun: str, most: int) -> "Sample":
+        return cls(rows, len(rows), noun).at_most(most)
+
+    def at_most(self, count: int) -> "Sample":
+        if len(self.rows) <= count:
+            return self
+        drawn = np.random.default_rng(0).choice(self.rows, count, replace=False)
+        return self._replace(rows=np.sort(drawn))
+
+    def __str__(self) -> str:
+        whole = f"{self.total:,} {self.noun}{'' if self.total == 1 else 's'}"
+        if len(self.rows) == self.total:
+            return f"the {whole}"
+        return f"a seeded random sample of {len(self.rows):,} of the {whole}"
+
+
+class Mistake(NamedTuple):
+    id: str
+    actual: int
+    predicted: int
+    confidence: float
+    # The rest is for a model with contexts. A row has the columns of an explanation's context.
+    context: tuple[dict[str, Any], ...] = ()
+    encoder_logit: float = 0.0
+    residual_logit: float = 0.0
+
+
+class Predictions(NamedTuple):
+    sample: Sample
+    predicted: Int[np.ndarray, " rows"]
+    mistakes: list[Mistake]  # The most confident first.
+
+
+class Embeddings(NamedTuple):
+    sample: Sample
+    vectors: Float[np.ndarray, "rows hidden"]
+    seed: int
+
+
+class Training(NamedTuple):
+    kind: str
+    history: list[dict]
+    results: dict[str, Any]
+
+
+class ContextAnalysis(NamedTuple):
+    sample: Sample
+    methods: dict[str, ContextStatistics]
+    left_out: dict[str, str]  # Why, by method.
+    used: str | None = None  # The method that the model uses.
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    title: str
+    graph: Graph
+    config: Config
+    settings: dict[str, Any]  # Those that matter here, by dotted name.
+    contexts: ContextAnalysis
+    notices: tuple[str, ...] = ()
+    training: Training | None = None
+    predictions: Predictions | None = None
+    embeddings: Embeddings | None = None

@@ -1,0 +1,108 @@
+"""From a report's content to one HTML file, which needs no other and runs no script."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from ncgt_jax.analysis.context_statistics import shares
+from ncgt_jax.analysis.report import classes as by_class
+from ncgt_jax.analysis.report import plots
+from ncgt_jax.analysis.report.classes import Classes
+from ncgt_jax.analysis.report.content import Report
+from ncgt_jax.data import describe
+from ncgt_jax.data.wording import counted
+from ncgt_jax.graph import UNLABELLED, UNREACHABLE
+from ncgt_jax.storage import write_text
+
+
+def write_page(path: Path, report: Report) -> None:
+    write_text(path, render(report))
+
+
+def render(report: Report) -> str:
+    classes = Classes(report.graph)
+    parts = _curves(report), _classification(report, classes), _map(report, classes)
+    return _template().render(
+        vars(report),
+        summary=describe(report.graph),
+        changed=report.config.changed(""),
+        classes=classes,
+        **_context_figures(report, classes),
+        **{name: value for part in parts for name, value in part.items()},
+    )
+
+
+def _curves(report: Report) -> dict[str, Any]:
+    training, config = report.training, report.config
+    if not training or not training.history:
+        return {"curves": None}
+    if training.kind == "encoder":
+        tasks = config.pretrain.tasks, config.pretrain.epochs
+        return {"curves": plots.encoder_curves(training.history, *tasks)}
+    choice = config.train.select_by, training.results["best_epochs"]
+    return {"curves": plots.classifier_curves(training.history, *choice)}
+
+
+def _classification(report: Report, classes: Classes) -> dict[str, Any]:
+    if not report.predictions:
+        return {}
+    actual = report.graph.labels[report.predictions.sample.rows]
+    predicted = report.predictions.predicted
+    return {
+        "confusion": classes.confusion(actual, predicted).tolist(),
+        "class_scores": by_class.class_scores(actual, predicted, len(classes.names)),
+        "wrong": int((actual != predicted).sum()),
+    }
+
+
+def _map(report: Report, classes: Classes) -> dict[str, Any]:
+    if not report.embeddings:
+        return {}
+    labels = report.graph.labels[report.embeddings.sample.rows]
+    # Pale grey sets unlabelled nodes apart, but is too faint for a whole map.
+    plain = None if classes.counts.any() else plots.METHOD_COLOURS["topological"]
+    colours = [plain or classes.colour(label) for label in labels]
+    return {
+        "embedding_map": plots.embedding_map(report.embeddings.vectors, colours),
+        "maps_unlabelled": UNLABELLED in labels,
+    }
+
+
+def _context_figures(report: Report, classes: Classes) -> dict[str, Any]:
+    methods = report.contexts.methods
+    counts = {"graph": classes.counts} | {name: each.labels for name, each in methods.items()}
+    has_labels = classes.counts.any()
+    label_shares = {name: shares(classes.pooled(counts[name])) for name in counts if has_labels}
+    return {
+        "hop_bars": plots.hop_bars(methods),
+        "label_shares": label_shares,
+        "largest_share": np.max([0, *map(np.max, label_shares.values())]),
+        "chance": float(np.sum(shares(classes.counts) ** 2)),
+    }
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "counted": counted}
+    environment.globals |= {
+        "UNLABELLED": UNLABELLED,
+        "UNREACHABLE": UNREACHABLE,
+        "METHOD_COLOURS": plots.METHOD_COLOURS,
+        "MOST_COLOURED": by_class.MOST_COLOURED,
+        "MOST_COMPARED": by_class.MOST_COMPARED,
+        "MOST_SCORED": by_class.MOST_SCORED,
+    }
+    return environment.get_template("page.html")
+
+
+def _number(value: float, style: str = ".3f") -> str:
+    return format(value, style) if math.isfinite(value) else "–"

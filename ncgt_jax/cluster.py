@@ -1,0 +1,43 @@
+"""Clusters nodes by k-means: on raw features given --config, on embeddings given --workdir.
+
+python -m ncgt_jax.cluster --workdir=runs/encoder --output=clusters.csv
+"""
+
+from ncgt_jax.analysis.export import table_path, write_table
+from ncgt_jax.cli import Command
+from ncgt_jax.startup import read_graph, start_jax
+
+
+def main(command: Command) -> None:
+    flags, output = command.flags, table_path(command.flags.output)
+    command.require_config_or_workdir()
+    import pandas as pd
+
+    from ncgt_jax.analysis.clustering import cluster
+
+    if flags.workdir:
+        start_jax()
+        from ncgt_jax.jobs.predict import embeddings_by_seed
+        from ncgt_jax.jobs.run import open_run
+
+        run = open_run(flags.workdir)
+        graph, points = run.setup.graph, embeddings_by_seed(run)
+    else:
+        config = command.config()
+        graph = read_graph(config.data)
+        points = ((seed, graph.features) for seed in config.train.seeds)
+    assignments, scores = cluster(graph, points, flags.clusters)
+    write_table(output, pd.DataFrame({"id": graph.ids, "cluster": assignments}))
+    for name, score in scores.items():
+        deviation = f" ± {score['std']:.3f}" if len(score["per_seed"]) > 1 else ""
+        command.say(f"{name} {score['mean']:.3f}{deviation}")
+    command.say(f"Wrote {graph.num_nodes:,} rows to {output}")
+
+
+if __name__ == "__main__":
+    cluster = Command(__doc__)
+    cluster.config_flags(required=False)
+    cluster.flag("workdir", str, "A run folder of train or pretrain.")
+    cluster.flag("clusters", int, "How many; by default the number of classes.")
+    cluster.flag("output", str, "The .csv or .parquet file to write.", required=True)
+    cluster.run(main)

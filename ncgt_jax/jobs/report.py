@@ -1,0 +1,191 @@
+"""Gathers what a report says. Whatever imports JAX is imported late: a graph alone needs none."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jaxtyping import Float
+
+from ncgt_jax.analysis.context_statistics import ContextStatistics, compare_methods, obstacles
+from ncgt_jax.analysis.report.content import (
+    OWN_SELECTOR,
+    ContextAnalysis,
+    Embeddings,
+    Mistake,
+    Predictions,
+    Report,
+    Sample,
+    Training,
+)
+from ncgt_jax.config import Config, ContextConfig
+from ncgt_jax.config.schema import flatten
+from ncgt_jax.graph import UNLABELLED, Graph, Rows
+
+if TYPE_CHECKING:
+    from ncgt_jax.jobs.predict import Explanation
+    from ncgt_jax.jobs.run import Run
+
+_MOST_TARGETS, _MOST_SLOTS = 5000, 200_000  # Of the context analysis.
+_MOST_PREDICTED, _MOST_PASSES = 50_000, 1_000_000  # A pass is one node through one seed's model.
+_MOST_MAPPED = 1500
+_MOST_MISTAKES = 10
+_BASELINE_SETTINGS = ("architecture", "hidden_size", "layers", "dropout", "input_dropout")
+
+
+def graph_report(graph: Graph, config: Config, title: str) -> Report:
+    contexts = _context_analysis(graph, config.context, np.arange(graph.num_nodes))
+    return Report(title, graph, config, _settings(config, "context."), contexts)
+
+
+def run_report(run: "Run") -> Report:
+    is_encoder = run.kind == "encoder"
+    predictions, embeddings = (None, _encoder_embeddings(run)) if is_encoder else _predicted(run)
+    return Report(
+        title=run.path.name if run.path else "run",
+        graph=run.setup.graph,
+        config=run.setup.config,
+        settings=_run_settings(run),
+        contexts=_run_contexts(run),
+        notices=_notices(run),
+        training=Training(run.kind, run.history, run.results or _results_so_far(run)),
+        predictions=predictions,
+        embeddings=embeddings,
+    )
+
+
+def _settings(config: Config, *prefixes: str) -> dict[str, Any]:
+    """Most data settings are unset in any one run, so only the changed ones are given."""
+    named = flatten(dataclasses.asdict(config)).items()
+    chosen = {name: value for name, value in named if name.startswith(prefixes) and value != ""}
+    return config.changed("data.") | chosen
+
+
+def _run_settings(run: "Run") -> dict[str, Any]:
+    from ncgt_jax.jobs.classify import Classify
+    from ncgt_jax.jobs.pretrain import Pretrain
+    from ncgt_jax.jobs.setup import uses_contexts
+
+    config = run.setup.config
+    if not uses_contexts(config):
+        return _settings(config, *(f"model.{name}" for name in _BASELINE_SETTINGS), "train.")
+    return _settings(config, *(Pretrain if run.kind == "encoder" else Classify).sections)
+
+
+def _notices(run: "Run") -> tuple[str, ...]:
+    notices = []
+    if run.results is None:
+        notices.append(
+            f"This run has not finished. The report uses the best weights saved so far, of "
+            f"{len(run.best)} of its {run.setup.config.train.num_seeds} seeds."
+        )
+        if run.kind == "classifier" and _scored_graph(run) is not run.setup.graph:
+            notices.append("Its scores are on seeded random samples of the splits.")
+    if run.setup.selector:
+        notices.append(
+            f"This run's contexts came from its own selector, {run.setup.selector.name!r}, "
+            "not from context.method."
+        )
+    return tuple(notices)
+
+
+def _results_so_far(run: "Run") -> dict[str, Any]:
+    from ncgt_jax.jobs.classify import evaluate
+
+    if run.kind == "encoder":
+        return {"seeds": list(run.best)}
+    inputs = run.setup.inputs._replace(graph=_scored_graph(run))
+    return evaluate(dataclasses.replace(run.setup, inputs=inputs), run.best)
+
+
+def _scored_graph(run: "Run") -> Graph:
+    """The run's graph, its splits cut down to what there is time to pass through every seed."""
+    graph, most = run.setup.graph, _most_predicted(run)
+    if max(len(graph.val), len(graph.test)) <= most:
+        return graph
+    val, test = (Sample.of(rows, "node", most).rows for rows in (graph.val, graph.test))
+    return dataclasses.replace(graph, val=val, test=test)
+
+
+def _most_predicted(run: "Run") -> int:
+    return min(_MOST_PREDICTED, _MOST_PASSES // len(run.best))
+
+
+def _predicted(run: "Run") -> tuple[Predictions, Embeddings]:
+    from ncgt_jax.jobs.predict import leading_seed, predict
+
+    graph = run.setup.graph
+    split = (graph.test, "test node") if len(graph.test) else (graph.val, "validation node")
+    sample = Sample.of(*split, _most_predicted(run))
+    probabilities, vectors = predict(run, graph, sample.rows)
+    mistakes = _mistakes(run, sample.rows, probabilities)
+    mapped, seed = sample.at_most(_MOST_MAPPED), list(run.best)[leading_seed(run)]
+    return (
+        Predictions(sample, probabilities.argmax(1), mistakes),
+        Embeddings(mapped, vectors[np.isin(sample.rows, mapped.rows)], seed),
+    )
+
+
+def _encoder_embeddings(run: "Run") -> Embeddings:
+    from ncgt_jax.jobs.predict import leading_seed, predict, rows_of
+
+    graph = run.setup.graph
+    sample = Sample.of(rows_of(graph, None), "node", _MOST_MAPPED)
+    seed = list(run.best)[leading_seed(run)]
+    return Embeddings(sample, predict(run, graph, sample.rows).embeddings, seed)
+
+
+def _mistakes(
+    run: "Run", rows: Rows, probabilities: Float[np.ndarray, "rows classes"]
+) -> list[Mistake]:
+    from ncgt_jax.jobs.predict import explain
+    from ncgt_jax.jobs.setup import uses_contexts
+
+    graph = run.setup.graph
+    actual, predicted, confidence = (
+        graph.labels[rows],
+        probabilities.argmax(1),
+        probabilities.max(1),
+    )
+    wrong = np.flatnonzero(predicted != actual)
+    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:_MOST_MISTAKES]]
+    mistakes = [
+        Mistake(graph.ids[rows[at]], int(actual[at]), int(predicted[at]), float(confidence[at]))
+        for at in worst
+    ]
+    if not mistakes or not uses_contexts(run.setup.config):
+        return mistakes
+    explained = zip(mistakes, explain(run, graph, rows[worst]), strict=True)
+    return [_with_context(mistake, explanation, graph) for mistake, explanation in explained]
+
+
+def _with_context(mistake: Mistake, explanation: "Explanation", graph: Graph) -> Mistake:
+    labels = {name: label for label, name in enumerate(graph.class_names)}
+    nodes = explanation.context.to_dict("records")
+    return mistake._replace(
+        context=tuple(node | {"label": labels.get(node["label"], UNLABELLED)} for node in nodes),
+        encoder_logit=explanation.encoder_logit,
+        residual_logit=explanation.residual_logit,
+    )
+
+
+def _run_contexts(run: "Run") -> ContextAnalysis:
+    from ncgt_jax.jobs.setup import uses_contexts
+
+    graph, config, stored = run.setup.graph, run.setup.config, run.setup.inputs.contexts
+    if not run.setup.selector or not uses_contexts(config):
+        analysis = _context_analysis(graph, config.context, np.arange(graph.num_nodes))
+        return analysis._replace(used=config.context.method if uses_contexts(config) else None)
+    # A user's selector may not be at hand, so all methods get targets whose contexts are stored.
+    analysis = _context_analysis(graph, config.context, stored.targets)
+    own = stored.take(np.flatnonzero(np.isin(stored.targets, analysis.sample.rows)))
+    methods = analysis.methods | {OWN_SELECTOR: ContextStatistics.of(graph, own)}
+    return analysis._replace(methods=methods, used=OWN_SELECTOR)
+
+
+def _context_analysis(graph: Graph, settings: ContextConfig, rows: Rows) -> ContextAnalysis:
+    """Labelled targets if there are any: a sample of all nodes might hold too few of them."""
+    labelled = rows[graph.labels[rows] != UNLABELLED]
+    targets, noun = (labelled, "labelled node") if len(labelled) else (rows, "node")
+    sample = Sample.of(targets, noun, min(_MOST_TARGETS, _MOST_SLOTS // settings.k))
+    methods = compare_methods(graph, settings, sample.rows)
+    return ContextAnalysis(sample, methods, obstacles(graph, settings))

@@ -1,0 +1,45 @@
+"""Labels nodes with a trained run, or exports a pre-trained run's embeddings.
+
+python -m ncgt_jax.predict --workdir=runs/NAME --output=labels.csv
+"""
+
+from ncgt_jax.analysis.export import table_path, write_table
+from ncgt_jax.cli import Command
+from ncgt_jax.data import describe
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.startup import start_jax
+
+
+def main(command: Command) -> None:
+    flags = command.flags
+    output = table_path(flags.output)
+    if flags.ids and flags.ids_file:
+        raise NcgtError("Give --ids or --ids_file, not both.")
+    start_jax()
+    from ncgt_jax.api import load
+    from ncgt_jax.data import load_changed_graph, read_id_list
+
+    model, graph, ids = load(flags.workdir), None, flags.ids
+    if changed := {
+        name: flags[name].value for name in ("nodes", "edges", "features") if flags[name].value
+    }:
+        graph = load_changed_graph(model.graph, **changed)
+        command.say(*describe(graph))
+    if flags.ids_file:
+        ids = read_id_list(flags.ids_file, model.graph.encoding.get("id_column", ""))
+    table = model.predict(ids, graph=graph, embeddings=bool(flags.embeddings))
+    write_table(output, table)
+    command.say(f"Wrote {len(table):,} rows to {output}")
+
+
+if __name__ == "__main__":
+    predict = Command(__doc__)
+    predict.flag("workdir", str, "The run folder.", required=True)
+    predict.flag("output", str, "The .csv or .parquet file to write.", required=True)
+    predict.flag("ids", tuple, "Only these nodes, separated by commas.")
+    predict.flag("ids_file", str, "Only these nodes: a file with an id a line, or a table.")
+    predict.flag("embeddings", bool, "Add each node's embedding.")
+    predict.flag("nodes", str, "A changed graph's whole node table.")
+    predict.flag("edges", str, "A changed graph's whole edge table.")
+    predict.flag("features", str, "A changed graph's features.")
+    predict.run(main)

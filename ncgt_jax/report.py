@@ -1,0 +1,42 @@
+"""Writes one HTML file on a run, or, given --config, on a graph and its contexts, untrained.
+
+python -m ncgt_jax.report --workdir=runs/NAME
+python -m ncgt_jax.report --config=configs/cora_hybrid.py --output=contexts.html
+"""
+
+from pathlib import Path
+
+from ncgt_jax.cli import Command
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.startup import read_graph, start_jax
+
+
+def main(command: Command) -> None:
+    flags = command.flags
+    command.require_config_or_workdir()
+    output = Path(flags.output or Path(flags.workdir or "") / "report.html").expanduser()
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise NcgtError(f"--output must end in .html, not {flags.output!r}.")
+    from ncgt_jax.analysis.report.page import write_page
+    from ncgt_jax.jobs.report import graph_report, run_report
+
+    if flags.workdir:
+        start_jax()
+        from ncgt_jax.jobs.run import open_run
+
+        report = run_report(open_run(flags.workdir))
+    else:
+        config = command.config()
+        report = graph_report(read_graph(config.data), config, command.config_name)
+    write_page(output, report)
+    command.say(f"Wrote {output}")
+
+
+if __name__ == "__main__":
+    report = Command(__doc__)
+    report.config_flags(required=False)
+    report.flag("workdir", str, "A run folder of train or pretrain.")
+    report.flag(
+        "output", str, "The file to write; by default report.html, in the run folder if any."
+    )
+    report.run(main)

@@ -1,0 +1,65 @@
+"""A sweep's folder: a file for each finished cell, which any number of jobs can add to."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from ncgt_jax.config import Config
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.runs import claims
+from ncgt_jax.storage import fingerprint, write_json
+
+FORMAT_VERSION = 1
+_SECTIONS = "data.", "context.", "model.", "train.", "pretrain."
+
+
+def sweep_identity(base: Config, steps: Any) -> dict[str, Any]:
+    """The grid is no part of it, so a folder can take further cells later."""
+    return {"kind": "sweep", "steps": sorted(steps)} | base.changed(*_SECTIONS)
+
+
+class SweepFolder:
+    def __init__(self, path: str | Path, identity: dict[str, Any]) -> None:
+        self.path, self._identity = Path(path).expanduser().resolve(), identity
+        manifest = self.path / "sweep.json"
+        claims.refuse_other_job(manifest, FORMAT_VERSION, identity)
+        if not manifest.exists():
+            write_json(manifest, {"format_version": FORMAT_VERSION, "identity": identity})
+
+    def record(self, config: Config) -> dict[str, Any]:
+        """A finished cell's has `results`, a failed one's `error`; otherwise it is empty."""
+        path = self._file(config)
+        return claims.read_json(path) if path.exists() else {}
+
+    def write(self, config: Config, record: dict[str, Any]) -> None:
+        write_json(self._file(config), {"settings": config.changed(*_SECTIONS)} | record)
+
+    @contextlib.contextmanager
+    def try_to_take(self, config: Config) -> Iterator[bool]:
+        """Yields whether this job got the cell, or another is working on it."""
+        lock = filelock.FileLock(self.path / ".locks" / self._file(config).stem)
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(timeout=0)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+    def tabulating(self) -> filelock.BaseFileLock:
+        """One job at a time, so that the last to finish writes the whole table."""
+        return filelock.FileLock(self.path / ".locks" / "tables")
+
+    def merge(self, other: Path) -> None:
+        """Copies in the finished cells of another folder of the same sweep."""
+        if not (other / "sweep.json").is_file():
+            raise NcgtError(f"{other} is not a sweep's folder: it has no sweep.json.")
+        claims.refuse_other_job(other / "sweep.json", FORMAT_VERSION, self._identity)
+        for path in other.glob("cells/[!.]*.json"):
+            if "results" in (record := claims.read_json(path)):
+                write_json(self.path / "cells" / path.name, record)
+
+    def _file(self, config: Config) -> Path:
+        return self.path / "cells" / f"{fingerprint(config.changed(*_SECTIONS))[:16]}.json"

@@ -1,0 +1,90 @@
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+
+# Workers of one test run inherit this folder, so each program is compiled once.
+if "NCGT_TEST_CACHE" not in os.environ:
+    _cache = tempfile.TemporaryDirectory(prefix="ncgt-tests-")
+    os.environ["NCGT_TEST_CACHE"] = _cache.name
+os.environ["NCGT_CACHE_DIR"] = os.environ["NCGT_TEST_CACHE"]
+os.environ["NCGT_DATA_DIR"] = str(Path(os.environ["NCGT_TEST_CACHE"], "data"))
+os.environ["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
+os.environ["JAX_PLATFORMS"] = os.environ.get("JAX_PLATFORMS", "cpu")
+os.environ["JAX_NUM_CPU_DEVICES"] = "1"
+os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+# Tests spend their time compiling, not running.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _jax_as_in_commands():
+    from ncgt_jax.startup import start_jax
+
+    start_jax()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        give_up = pytest.fail if os.environ.get("NCGT_REQUIRE_SHARED") else pytest.skip
+        give_up("needs the reference files in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def run_command():
+    def run(name, *arguments, cwd=None, **environment):
+        return subprocess.run(
+            [sys.executable, "-m", f"ncgt_jax.{name}", *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            cwd=cwd,
+            env=os.environ | environment,
+            timeout=600,
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_files(tmp_path_factory):
+    """The folder of the synthetic graph's nodes.csv and edges.csv, and of tiny.py, its config."""
+    import synthetic
+
+    return synthetic.write_tiny(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def tiny_config(tiny_files):
+    from ncgt_jax import load_config
+
+    return load_config(tiny_files / "tiny.py")
+
+
+@pytest.fixture(scope="session")
+def tiny_graph(tiny_config):
+    from ncgt_jax import load_graph
+
+    return load_graph(tiny_config.data)
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_graph, tiny_config, tmp_path_factory):
+    """A finished run of two seeds. Tests that change it take a copy."""
+    from ncgt_jax import fit
+
+    workdir = tmp_path_factory.mktemp("runs") / "tiny"
+    fit(tiny_graph, tiny_config, workdir=workdir)
+    return workdir

@@ -1,0 +1,52 @@
+"""Small synthetic graphs. They show that things work, and support no claim of accuracy."""
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from ncgt_jax.graph import Graph
+
+CLASSES = ["<script>alert(1)</script>", "cats", "猫"]
+TINY_SETTINGS = {
+    "context": {"k": 4, "m": 2},
+    "model": {"hidden_size": 6, "mlp_size": 7, "layers": 1, "dropout": 0.1},
+    "train": {"epochs": 30, "num_seeds": 2, "learning_rate": 0.03},
+}
+
+
+def tiny_tables(nodes=97):
+    """Three communities, which five noisy columns and the edges both give away."""
+    random = np.random.default_rng(0)
+    labels = np.arange(nodes) % 3
+    ids = np.array(["=1+1", "007", "NA", *(f"n{number}" for number in range(3, nodes))])
+    columns = {f"x{j}": random.normal((labels == j % 3) * 1.2, 1).round(3) for j in range(5)}
+    split = np.array(["train", "train", "val", "test", "test"])[np.arange(nodes) % 5]
+    chance = np.where(labels[:, None] == labels, 0.05, 0.01)
+    source, target = np.nonzero(random.random((nodes, nodes)) < chance)
+    return (
+        pd.DataFrame({"id": ids, "label": np.array(CLASSES)[labels], "split": split} | columns),
+        pd.DataFrame({"source": ids[source], "target": ids[target]}),
+    )
+
+
+def write_tiny(folder):
+    paths = {name: str(folder / f"{name}.csv") for name in ("nodes", "edges")}
+    for table, path in zip(tiny_tables(), paths.values(), strict=True):
+        table.to_csv(path, index=False)
+    settings = {"data": paths} | TINY_SETTINGS
+    (folder / "tiny.py").write_text(f"def get_config():\n    return {settings!r}\n")
+    return folder
+
+
+def plain_graph(adjacency, features, labels=None, train=(), val=(), test=()):
+    """A Graph with its rows exactly as given."""
+    nodes = adjacency.shape[0]
+    labels = np.full(nodes, -1) if labels is None else labels
+    return Graph(
+        sp.csr_array(adjacency, dtype=np.float32),
+        features.astype(np.float32),
+        labels.astype(np.int32),
+        *(np.array(rows, np.int32) for rows in (train, val, test)),
+        ids=tuple(map(str, range(nodes))),
+        class_names=tuple(map(str, range(labels.max() + 1))),
+    )
