@@ -116,7 +116,7 @@ def test_sentence_vectors_are_cached_by_text(tmp_path, monkeypatch):
         shard.write_bytes(shard.read_bytes()[:40])
     assert embed(TEXTS).fingerprint == graph.fingerprint
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(NcgtError, match=r"ncgt_jax\[text\]"):
+    with pytest.raises(NcgtError, match=r"\.\[text\]"):
         embed(["unseen", "texts"])
 
 
