@@ -3,6 +3,7 @@
 The library itself changes none of these settings.
 """
 
+import importlib.util
 import logging
 import os
 import re
@@ -34,9 +35,11 @@ def start_jax(runtime: RuntimeConfig | None = None) -> None:
         import jax
 
     flags = os.environ.get("XLA_FLAGS", "")
-    if jax.__version_info__ < (0, 11):
-        # The older CPU code generator compiles in two thirds of the time, to code as fast.
-        os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}"
+    if jax.__version_info__ < (0, 11) and not importlib.util.find_spec("jax_plugins"):
+        # Each takes a third off the CPU's compile time, for code as fast. The second would also
+        # apply to an accelerator, which comes as a plugin.
+        quick = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
+        os.environ["XLA_FLAGS"] = f"--xla_cpu_prefer_vector_width=512 {quick} {flags}"
     if runtime.platform == "cpu":
         jax.config.update("jax_platforms", "cpu")
     if runtime.cpu_devices or not (jax.config.jax_num_cpu_devices > 0 or "device_count" in flags):  # type: ignore[attr-defined]
