@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from absl import flags
 
+from ncgt_jax import peers
 from ncgt_jax.config import Config, load_config
 from ncgt_jax.config.schema import SETTINGS, require_setting
 from ncgt_jax.errors import Interrupted, NcgtError, did_you_mean
@@ -18,6 +19,7 @@ from ncgt_jax.machine import STOP_SIGNALS
 
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL. The SLURM scripts requeue on it.
 _OVERRIDE = "config."
+_LOST_PEER = "Error: another process of this job has stopped. Run the same command to resume."
 _DEFINE: dict[type, Callable[..., Any]] = {
     bool: flags.DEFINE_boolean,
     int: flags.DEFINE_integer,
@@ -31,8 +33,9 @@ _DEFINE: dict[type, Callable[..., Any]] = {
 class Command:
     """A command's flags are its own, so importing it defines nothing globally."""
 
-    def __init__(self, about: str | None) -> None:
-        self._about = about
+    def __init__(self, about: str | None, *, joins_peers: bool = False) -> None:
+        self._about, self._joins_peers = about, joins_peers
+        self.member: peers.Membership | None = None
         self._required: list[str] = []
         self.flags = flags.FlagValues()
         self.flag("help", bool, "Show this help.")
@@ -78,7 +81,9 @@ class Command:
             signal.signal(number, _stop)
         try:
             self._parse(sys.argv)
-            _show_log(logging.DEBUG if self.flags.verbose else logging.INFO)
+            self.member = peers.membership() if self._joins_peers else None
+            level = logging.DEBUG if self.flags.verbose else logging.INFO
+            _show_log(logging.WARNING if self.member and self.member.number else level)
             main(self)
         except Interrupted as error:
             _exit(EXIT_RESUMABLE, str(error))
@@ -86,6 +91,10 @@ class Command:
             _exit(1, f"Error: {error}")
         except MemoryError as error:
             _exit(1, f"Error: out of memory. {error}")
+        except Exception as error:
+            if not peers.is_lost_peer(error):
+                raise
+            _exit(1, _LOST_PEER, wait_for_peers=False)
         gc.freeze()  # Spares the interpreter a last, useless collection.
         sys.exit(0)
 
@@ -125,7 +134,11 @@ def _stop(number: int, _: object) -> None:
     raise Interrupted(f"Stopped by {signal.Signals(number).name}. Run the same command to resume.")
 
 
-def _exit(code: int, message: str) -> NoReturn:
+def _exit(code: int, message: str, *, wait_for_peers: bool = True) -> NoReturn:
     print(message, file=sys.stderr, flush=True)
     sys.stdout.flush()
-    os._exit(code)  # A clean exit would wait for worker threads, and for peers that may be gone.
+    try:
+        if wait_for_peers:
+            peers.leave()
+    finally:
+        os._exit(code)  # A clean exit would wait for worker threads.

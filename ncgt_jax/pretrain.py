@@ -10,7 +10,7 @@ from ncgt_jax.startup import read_graph, start_jax
 def main(command: Command) -> None:
     config = command.config()
     graph = read_graph(config.data)
-    start_jax(config.runtime)
+    start_jax(config.runtime, command.member)
     from ncgt_jax.jobs.pretrain import Pretrain
 
     job = Pretrain(graph, config)
@@ -24,7 +24,7 @@ def main(command: Command) -> None:
 
 
 if __name__ == "__main__":
-    pretrain = Command(__doc__)
+    pretrain = Command(__doc__, joins_peers=True)
     pretrain.config_flags()
     pretrain.flag("workdir", str, "The run folder; by default one under runs/, named for the job.")
     pretrain.run(main)

@@ -11,6 +11,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from ncgt_jax import peers
 from ncgt_jax.config import DataConfig, RuntimeConfig
 from ncgt_jax.data import describe, load_graph
 from ncgt_jax.graph import Graph
@@ -29,7 +30,7 @@ def read_graph(config: DataConfig) -> Graph:
     return graph
 
 
-def start_jax(runtime: RuntimeConfig | None = None) -> None:
+def start_jax(runtime: RuntimeConfig | None = None, member: peers.Membership | None = None) -> None:
     runtime = runtime or RuntimeConfig()
     with timed("import"):
         import jax
@@ -49,13 +50,16 @@ def start_jax(runtime: RuntimeConfig | None = None) -> None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
         _discard_damaged_programs(cache_dir() / "jax")
+    if member:
+        peers.join(member)
 
     if runtime.platform == "gpu" and jax.default_backend() != "gpu":
         _log.warning(
             "Warning: a GPU was requested and JAX sees none, so this runs on the CPU. "
             'Install the GPU build with: pip install ".[cuda]"'
         )
-    _log.info("Devices: %d × %s", jax.device_count(), jax.devices()[0].device_kind)
+    processes = f", in {member.processes} processes" if member else ""
+    _log.info("Devices: %d × %s%s", jax.device_count(), jax.devices()[0].device_kind, processes)
 
 
 def _discard_damaged_programs(folder: Path) -> None:

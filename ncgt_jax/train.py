@@ -12,7 +12,7 @@ from ncgt_jax.startup import read_graph, start_jax
 def main(command: Command) -> None:
     config = command.config()
     graph = read_graph(config.data)
-    start_jax(config.runtime)
+    start_jax(config.runtime, command.member)
     with timed("import"):
         from ncgt_jax.jobs.classify import Classify
 
@@ -22,7 +22,7 @@ def main(command: Command) -> None:
 
 
 if __name__ == "__main__":
-    train = Command(__doc__)
+    train = Command(__doc__, joins_peers=True)
     train.config_flags()
     train.flag("workdir", str, "The run folder; by default one under runs/, named for the job.")
     train.run(main)

@@ -1,4 +1,4 @@
-"""Several processes as one job: joining them, and what they must decide together."""
+"""What the processes of one job must decide together."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,11 +9,6 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from ncgt_jax.errors import NcgtError
-
-
-def is_writer() -> bool:
-    """One process writes the logs and the results."""
-    return jax.process_index() == 0
 
 
 def from_all(values: Any) -> Any:

@@ -1,0 +1,69 @@
+"""Joining and leaving a job of several processes. The scripts in launch/ set the variables."""
+
+import os
+import re
+import signal
+import sys
+from typing import NamedTuple
+
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.machine import STOP_SIGNALS
+
+_VARIABLES = "NCGT_COORDINATOR", "NCGT_NUM_PROCESSES", "NCGT_PROCESS_ID"
+_SECONDS_OF_SILENCE = 15  # After which a peer counts as dead.
+_SECONDS_TO_JOIN = 600  # Each reads the graph first.
+
+
+class Membership(NamedTuple):
+    coordinator: str
+    processes: int
+    number: int
+
+
+def membership() -> Membership | None:
+    """None for a process that works alone."""
+    coordinator, count, number = values = [os.environ.get(name, "") for name in _VARIABLES]
+    if not any(values):
+        return None
+    are_numbers = count.isdecimal() and number.isdecimal() and int(number) < int(count)
+    if not are_numbers or not re.fullmatch(r".+:\d+", coordinator):
+        given = ", ".join(map("{}={!r}".format, _VARIABLES, values))
+        raise NcgtError(
+            f"Several processes need HOST:PORT, their count, and a number below it, not {given}."
+        )
+    return Membership(coordinator, int(count), int(number))
+
+
+def join(member: Membership) -> None:
+    import jax
+
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    is_loopback = member.coordinator.startswith(("127.", "localhost:"))
+    jax.distributed.initialize(
+        member.coordinator,
+        member.processes,
+        member.number,
+        # Detection may contact cloud services, and under SLURM gives a task only one GPU.
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=member.coordinator if is_loopback else None,
+        initialization_timeout=_SECONDS_TO_JOIN,
+        heartbeat_timeout_seconds=_SECONDS_OF_SILENCE,
+        shutdown_timeout_seconds=_SECONDS_OF_SILENCE,
+    )
+    for number, handler in handlers.items():  # JAX has just taken SIGTERM for itself.
+        signal.signal(number, handler)
+
+
+def _is_joined() -> bool:
+    return "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized()
+
+
+def is_lost_peer(error: Exception) -> bool:
+    """Whether this is how a collective or a barrier reports that another process is gone."""
+    return _is_joined() and bool(re.search(r"Gloo|NCCL|UNAVAILABLE|[Cc]oordination", str(error)))
+
+
+def leave() -> None:
+    """Waits for the others, which JAX would abort if the coordinator went first."""
+    if _is_joined():
+        sys.modules["jax"].distributed.shutdown()
