@@ -27,7 +27,7 @@ def _forward(network: Any) -> Callable[..., Outputs]:
 def infer(network: Any, feed: Feed, models: Sequence[Weights], rows: Rows) -> Iterator[Outputs]:
     """Outputs shaped (models, some rows, ...), for the rows in order.
 
-    A device's chunk has the same shape however many devices there are, so results repeat exactly.
+    A device's chunk has the same shape however many devices there are.
     """
     devices = jax.local_device_count()
     count, shared = (

@@ -1,0 +1,57 @@
+import shutil
+
+import pytest
+
+
+def assert_one_error(result, *parts):
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr and result.stderr.splitlines()[-1].startswith("Error:")
+    assert all(part in result.stderr.splitlines()[-1] for part in parts), result.stderr
+
+
+CORA = "--config=configs/cora_hybrid.py"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "--config is required"),
+        (["--config=configs/cora_hybird.py"], "Did you mean 'cora_hybrid'?"),
+        ([CORA, "--config.train.epoch=3"], "Did you mean 'train.epochs'?"),
+        ([CORA, "--config.context.method=hybird"], "Did you mean 'hybrid'?"),
+        ([CORA, "--config.data.source=corra"], "Did you mean 'cora'?"),
+        ([CORA, "config.context.k=3"], "Did you mean '--config.context.k=3'?"),
+        ([CORA, "--wokdir=x"], "Did you mean '--workdir'?"),
+        ([CORA, "--config.context.k=0"], "context.k must be at least 1, not 0"),
+        ([CORA, "--config.context.k=many"], "--config.context.k=many"),
+        ([CORA, "--config.model.heads=5"], "must be a multiple of model.heads (5)"),
+    ],
+)
+def test_bad_flags(run_command, tmp_path, arguments, message):
+    assert_one_error(run_command("train", *arguments, cwd=tmp_path), message)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return {'context': {'metrik': 'cosine'}}", "Did you mean 'context.metric'?"),
+        ("return {'train': {'epochs': '5'}}", "train.epochs must be a whole number"),
+        ("return 1 / 0", "line 2: ZeroDivisionError"),
+    ],
+)
+def test_bad_config_files(run_command, tmp_path, body, message):
+    (tmp_path / "mine.py").write_text(f"def get_config():\n    {body}\n")
+    assert_one_error(run_command("train", "--config=mine.py", cwd=tmp_path), "mine.py", message)
+
+
+def test_a_corrupt_checkpoint(run_command, tiny_run, tmp_path):
+    workdir = shutil.copytree(tiny_run, tmp_path / "run")
+    for path in workdir.glob("checkpoints/**/d/*"):
+        path.write_bytes(path.read_bytes()[:50])
+    assert_one_error(run_command("evaluate", f"--workdir={workdir}"), "checkpoint", "is damaged")
+
+
+def test_half_a_job_of_several_processes(run_command, tmp_path):
+    result = run_command("train", CORA, cwd=tmp_path, NCGT_NUM_PROCESSES="2")
+    assert_one_error(result, "NCGT_COORDINATOR=''")

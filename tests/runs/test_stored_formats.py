@@ -1,0 +1,46 @@
+"""What any release stored must open in this one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ncgt_jax import Config, fit, load, load_config, load_graph
+
+
+@pytest.fixture(
+    params=sorted((Path(__file__).parents[1] / "stored").iterdir()), ids=lambda p: p.name
+)
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+    return Path()
+
+
+def test_no_default_has_changed(stored):
+    assert Config().updated(json.loads((stored / "defaults.json").read_text())) == Config()
+
+
+@pytest.mark.parametrize("kind", ["classifier", "encoder"])
+def test_runs_predict_what_they_did(stored, kind):
+    expected = pd.read_csv(stored / f"{kind}.csv").select_dtypes("number")
+    found = load(stored / kind).predict(embeddings=True)
+    np.testing.assert_allclose(found[expected.columns], expected, atol=1e-4)
+
+
+def test_an_interrupted_run_resumes(stored):
+    config, begun = load_config("tiny.py"), load("interrupted").history
+    resumed = fit(load_graph(config.data), config, workdir="interrupted").history
+    assert begun and resumed[: len(begun)] == begun and len(resumed) == 60
+    ours, theirs = (
+        [epoch["train_loss"] for epoch in history if epoch["seed"] == 0][:6]
+        for history in (resumed, load("classifier").history)
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_a_sweep_keeps_its_cells(stored, run_command):
+    result = run_command("sweep", "--config=tiny.py", "--grid=context.m=2,3", "--workdir=sweep")
+    assert "Cells: 2 done" in result.stdout and "Cell 1" not in result.stderr

@@ -1,0 +1,144 @@
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import synthetic
+
+import ncgt_jax
+from ncgt_jax import NcgtError, fit, from_frames, load
+from ncgt_jax.analysis.report.page import write_page
+from ncgt_jax.analysis.scores import log_softmax
+from ncgt_jax.jobs.report import run_report
+from ncgt_jax.jobs.run import open_run
+from ncgt_jax.selector.selection import ContextBuilder
+
+
+@pytest.fixture(scope="module")
+def model(tiny_run):
+    return load(tiny_run)
+
+
+def test_probabilities_are_the_mean_over_seeds(model, tiny_run):
+    run, table = open_run(tiny_run), model.predict()
+    (outputs,) = run.setup.outputs([best.weights for best in run.best.values()], np.arange(97))
+    expected = np.exp(log_softmax(outputs.logits)).mean(0)
+    np.testing.assert_allclose(table.filter(like="p_"), expected, atol=1e-6)
+    np.testing.assert_allclose(table.confidence, expected.max(1), atol=1e-6)
+    assert list(table.label) == [model.graph.class_names[best] for best in expected.argmax(1)]
+
+
+def test_some_ids_come_back_in_the_order_asked(model):
+    ids = ["n50", "007", "n50", "NA"]
+    rows = [model.graph.ids.index(name) for name in ids]
+    assert list(model.predict(ids).id) == ids
+    np.testing.assert_allclose(model.embed(ids), model.embed()[rows], atol=1e-5)
+    with pytest.raises(NcgtError, match=r"not nodes of the graph: 1, such as '7'"):
+        model.predict(["7"])
+
+
+def test_the_order_of_rows_and_columns_changes_nothing(model):
+    nodes, edges = (table.sample(frac=1, random_state=0) for table in synthetic.tiny_tables())
+    shuffled = from_frames(nodes[nodes.columns[::-1]], edges, like=model.graph)
+    assert model.predict(graph=shuffled).equals(model.predict())
+
+
+def test_a_changed_graph_costs_only_the_nodes_asked_about(model, monkeypatch):
+    nodes, edges = synthetic.tiny_tables()
+    changed, asked, build = (
+        from_frames(nodes, edges[20:], like=model.graph),
+        [],
+        ContextBuilder.build,
+    )
+
+    def counting(self, rows):
+        asked.append(len(rows))
+        return build(self, rows)
+
+    monkeypatch.setattr(ContextBuilder, "build", counting)
+    some, whole = model.predict(["n3", "n4"], graph=changed), model.predict(graph=changed)
+    assert asked == [2, 97] and not whole.equals(model.predict())
+    np.testing.assert_allclose(
+        some.confidence, whole.set_index("id").confidence[some.id], atol=1e-6
+    )
+
+
+def test_features_encoded_afresh_are_refused(model):
+    nodes, edges = synthetic.tiny_tables()
+    with pytest.raises(NcgtError, match=r"like=model.graph"):
+        model.predict(graph=from_frames(nodes.assign(x0=nodes.x0 * 2), edges))
+
+
+def test_an_explanation_adds_up(model, tiny_run):
+    explanation, graph, run = model.explain("n50"), model.graph, open_run(tiny_run)
+    context, row = explanation.context, graph.ids.index("n50")
+    assert explanation.label == model.predict(["n50"]).label[0]
+    assert context.id[0] == "n50" and context.hop[0] == 0 and len(context) == 5
+    assert context.attention.sum() == pytest.approx(1, abs=1e-5)
+
+    members = [graph.ids.index(name) for name in context.id]
+    unit = graph.features / np.linalg.norm(graph.features, axis=1, keepdims=True)
+    np.testing.assert_allclose(context.similarity, unit[members] @ unit[row], atol=1e-5)
+    links = graph.undirected.toarray()
+    scale = links.sum(0).clip(min=1) ** -0.5
+    intimacy = 0.15 * np.linalg.inv(np.eye(97) - 0.85 * scale[:, None] * links * scale)
+    np.testing.assert_allclose(context.pagerank, intimacy[row, members], atol=1e-5)
+
+    models, winner = (
+        [b.weights for b in run.best.values()],
+        graph.class_names.index(explanation.label),
+    )
+    (outputs,) = run.setup.outputs(models, np.array([row]))
+    from_encoder = [
+        (embedding[0] @ weights["head/kernel"] + weights["head/bias"])[winner]
+        for embedding, weights in zip(outputs.embedding, models, strict=True)
+    ]
+    assert explanation.encoder_logit == pytest.approx(np.mean(from_encoder), abs=1e-4)
+    total = explanation.encoder_logit + explanation.residual_logit
+    assert total == pytest.approx(outputs.logits[:, 0, winner].mean(), abs=1e-4)
+
+
+def test_a_researchers_selector_is_supplied_again(tiny_config, tmp_path):
+    def third_next(graph, rows, k):
+        nodes = (rows[:, None] + 3 * np.arange(1, k + 1)) % graph.num_nodes
+        return nodes, np.ones(nodes.shape), np.ones(nodes.shape, bool)
+
+    nodes, edges = synthetic.tiny_tables()
+    nodes.loc[nodes.id == "n50", ["label", "split"]] = None
+    trained = fit(from_frames(nodes, edges), tiny_config, workdir=tmp_path, selector=third_next)
+    assert list(trained.explain("n50").context.id) == ["n50", "n53", "n56", "n59", "n62"]
+    assert load(tmp_path, selector=third_next).predict().equals(trained.predict())
+    assert load(tmp_path).evaluate() == trained.evaluate()
+    with pytest.raises(NcgtError, match="own selector, 'third_next'"):
+        load(tmp_path).predict(["n50"])
+
+
+def test_the_report_stands_alone_and_users_text_stays_text(tiny_run, tmp_path):
+    report = run_report(open_run(tiny_run))
+    first, *rest = report.predictions.mistakes
+    report.predictions.mistakes[:] = [first._replace(id="=1+1<i>"), *rest]
+    write_page(tmp_path / "report.html", report)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in page and "&lt;script&gt;alert(1)&lt;/script&gt;" in page
+    assert "=1+1&lt;i&gt;" in page and "猫" in page
+    assert all(
+        link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
+    )
+
+
+def test_importing_changes_nothing_global():
+    program = """
+import logging, os, signal, jax
+from absl import flags
+def state():
+    settings = dict(jax.config.values), signal.getsignal(signal.SIGTERM), logging.root.level
+    return settings, os.environ.get("XLA_FLAGS"), flags.FLAGS.is_parsed(), "config" in flags.FLAGS
+import flax, optax
+before = state()
+from ncgt_jax import *
+import ncgt_jax.train
+assert state() == before
+"""
+    subprocess.run([sys.executable, "-c", program, "--unknown_flag"], check=True)
+    assert all(getattr(ncgt_jax, name) for name in ncgt_jax.__all__)

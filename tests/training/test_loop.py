@@ -1,0 +1,152 @@
+import copy
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from ncgt_jax import NcgtError, fit, load
+from ncgt_jax.analysis.scores import log_softmax, scores
+from ncgt_jax.jobs.classify import Classify
+from ncgt_jax.training import classification, memory
+from ncgt_jax.training.loop import InMemory
+
+
+def curve(history, name="train_loss", seed=0):
+    return [epoch[name] for epoch in history if epoch["seed"] == seed]
+
+
+@pytest.fixture
+def train(tiny_graph, tiny_config):
+    def run(settings=(), graph=tiny_graph):
+        return Classify(graph, tiny_config.updated(dict(settings))).run_in_memory()
+
+    return run
+
+
+def test_it_learns_and_repeats_exactly(train, tiny_run):
+    run, stored = train(), load(tiny_run)
+    assert run.results["test_accuracy"]["mean"] > 0.75
+    assert run.history == stored.history and run.results == stored.evaluate()
+    assert curve(run.history, seed=0) != curve(run.history, seed=1)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"train.seed": 1, "train.num_seeds": 1}, {"runtime.seeds_per_device": 2}]
+)
+def test_a_seed_does_not_depend_on_its_company(train, settings):
+    expected = curve(train().history, seed=1)[:8]
+    np.testing.assert_allclose(curve(train(settings).history, seed=1)[:8], expected, atol=1e-5)
+
+
+def test_pieces_of_a_batch_add_up_dropout_included(train):
+    whole, pieces = train().history, train({"runtime.micro_batch": 14}).history
+    for name in "train_loss", "val_loss":
+        np.testing.assert_allclose(curve(pieces, name)[:8], curve(whole, name)[:8], atol=1e-5)
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "roc_auc", "loss"])
+def test_the_first_best_epoch_is_kept(train, metric):
+    run = train({"train.select_by": metric})
+    values = curve(run.history, f"val_{metric}")
+    best = int(np.argmin(values) if metric == "loss" else np.argmax(values))
+    assert run.best[0].epoch == best + 1
+    assert run.results[f"val_{metric}"]["per_seed"][0] == pytest.approx(values[best], abs=5e-3)
+
+
+def test_scores_agree_with_scikit_learn():
+    random = np.random.default_rng(0)
+    logits, labels = random.integers(0, 3, (200, 4)) * 1.0, random.integers(0, 4, 200)
+    logits[:, 0] += random.random(200) * (labels == 0)
+    probabilities = np.exp(log_softmax(logits))
+    assert scores(logits, labels) == pytest.approx(
+        {
+            "accuracy": metrics.accuracy_score(labels, logits.argmax(1)),
+            "macro_f1": metrics.f1_score(labels, logits.argmax(1), average="macro"),
+            "loss": metrics.log_loss(labels, probabilities),
+            "roc_auc": metrics.roc_auc_score(labels, probabilities, multi_class="ovr"),
+        },
+        abs=1e-3,
+    )
+
+
+def test_balanced_weights_average_the_classes_losses(train, tiny_graph):
+    labels = tiny_graph.labels.copy()
+    labels[tiny_graph.val[:12]] = labels[tiny_graph.train[:25]] = 0
+    graph = dataclasses.replace(tiny_graph, labels=labels)
+    run = train({"train.class_weights": "balanced"}, graph)
+    (outputs,) = run.setup.outputs([run.best[0].weights], graph.val)
+    actual = labels[graph.val]
+    losses = -log_softmax(outputs.logits[0])[np.arange(len(actual)), actual]
+    expected = np.average(losses, weights=1 / np.bincount(labels[graph.train])[actual])
+    assert curve(run.history, "val_loss")[run.best[0].epoch - 1] == pytest.approx(expected, 1e-4)
+    assert curve(run.history) != curve(train(graph=graph).history)
+
+
+def test_test_labels_change_no_weight_and_no_prediction(tiny_graph, tiny_config):
+    labels = tiny_graph.labels.copy()
+    labels[tiny_graph.test] = np.random.default_rng(0).permutation(labels[tiny_graph.test])
+    honest, scrambled = (
+        fit(graph, tiny_config)
+        for graph in (tiny_graph, dataclasses.replace(tiny_graph, labels=labels))
+    )
+    np.testing.assert_equal(honest._run.best, scrambled._run.best)
+    assert honest.predict().equals(scrambled.predict())
+    assert honest.evaluate()["test_accuracy"] != scrambled.evaluate()["test_accuracy"]
+
+
+@dataclasses.dataclass
+class Keeping(InMemory):
+    saved: list = dataclasses.field(default_factory=list)
+
+    def restore(self):
+        return self.saved.pop() if self.saved else super().restore()
+
+    def save(self, snapshot):
+        self.saved.append(copy.deepcopy(snapshot))
+
+
+def test_mini_batches_resume_from_any_piece(tiny_graph, tiny_config):
+    settings = {
+        "train": {"batch_size": 27, "max_steps": 3},
+        "runtime": {"micro_batch": 14, "checkpoint_seconds": 0},
+    }
+    job = Classify(tiny_graph, tiny_config.updated(settings))
+    loop = job.loop(job.select())
+    expected = loop.run(store := Keeping())
+    assert [best.epochs_done for best in expected.values()] == [2, 2]
+    cursors = {int(state["cursor"]) for each in store.saved for state in each.latest.values()}
+    assert cursors == {0, 14, 27, 40, 50}
+    for snapshot in store.saved:
+        np.testing.assert_equal(loop.run(Keeping(saved=[snapshot])), expected)
+
+
+def test_a_non_finite_loss_stops_the_run_and_keeps_the_best(
+    tiny_graph, tiny_config, tmp_path, monkeypatch
+):
+    class Poisoned(classification.Classification):
+        def losses(self, *arguments):
+            losses = super().losses(*arguments)
+            return losses * jnp.where(losses.mean() < 0.5, jnp.nan, 1)
+
+    monkeypatch.setattr(classification, "Classification", Poisoned)
+    for _ in range(2):
+        with pytest.raises(NcgtError, match=r"seed 0 stopped being finite.*are kept"):
+            fit(tiny_graph, tiny_config, workdir=tmp_path)
+    model = load(tmp_path)
+    finite = [epoch["val_accuracy"] for epoch in model.history if epoch["train_loss"]]
+    assert 1 < len(finite) < len(model.history)
+    assert model.evaluate()["val_accuracy"]["mean"] == pytest.approx(max(finite))
+
+
+def test_a_job_that_cannot_fit_is_refused_early(tiny_graph, tiny_config, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "device_memory", lambda: 50_000)
+    with pytest.raises(NcgtError, match=r"GB a device.*Lower runtime.micro_batch"):
+        fit(tiny_graph, tiny_config, workdir=tmp_path)
+    assert not (tmp_path / "run.json").exists()
+
+
+def test_fifty_layers_train(train):
+    losses = curve(train({"model.layers": 50, "train.num_seeds": 1}).history)
+    assert losses[-1] < losses[0] / 2
