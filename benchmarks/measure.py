@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from absl import flags
+
 HERE = Path(__file__).resolve().parent
 
 
@@ -53,6 +55,12 @@ def measure(*arguments: Any, **environment: Any) -> Measured:
 def contender(name: str, *arguments: Any, **environment: Any) -> Measured:
     """Runs the function of that name in contenders.py."""
     return measure(HERE / "contenders.py", name, *arguments, **environment)
+
+
+def parts_flag(*names: str) -> flags.FlagHolder:
+    parts = flags.DEFINE_list("parts", list(names), "Which parts of the benchmark to run.")
+    flags.register_validator(parts, set(names).issuperset, f"choose from {', '.join(names)}")
+    return parts
 
 
 def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 from absl import app, flags
-from measure import HERE, Measured, contender, measure, print_table
+from measure import HERE, Measured, contender, measure, parts_flag, print_table
 
 from ncgt_jax.config import load_config
 from ncgt_jax.data import load_graph
 from ncgt_jax.selector import select_contexts
 from ncgt_jax.training.feeds import smoothing_matrix
 
-PARTS = flags.DEFINE_list("parts", "seeds,start,selection", "Which comparisons to run.")
+PARTS = parts_flag("seeds", "start", "selection")
 SEEDS = flags.DEFINE_integer("seeds", 20, "Seeds in the many-seed runs.", lower_bound=2)
 DENSE = flags.DEFINE_boolean("dense_pubmed", False, "Invert PubMed densely too: 12 GB, minutes.")
 PHASES = ("import", "read", "select", "compile", "train", "save", "evaluate")
@@ -135,8 +135,6 @@ def selection(_: Path) -> None:
 
 def main(_: list[str]) -> None:
     parts = {"seeds": seeds, "start": start, "selection": selection}
-    if unknown := set(PARTS.value) - set(parts):
-        raise app.UsageError(f"--parts takes {', '.join(parts)}, not {', '.join(unknown)}.")
     with tempfile.TemporaryDirectory() as scratch:
         for part in PARTS.value:
             parts[part](Path(scratch))
