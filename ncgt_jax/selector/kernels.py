@@ -12,6 +12,9 @@ import numba
 import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Float32, UInt32
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from ncgt_jax.machine import usable_cores
 
@@ -20,6 +23,21 @@ NO_NODE = 2**31 - 1  # Sorts after every node.
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> tuple[Any, Callable[..., None]]:
+    """In a kernel, `prefetch(array, index)` starts to load that entry, and never faults."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(start, [values[1]]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch")
+        builder.call(function, [address, word(0), word(3), word(1)])  # Read, keep, data.
+
+    return numba.void(array, numba.uint64), generate
 
 
 class Csr(NamedTuple):

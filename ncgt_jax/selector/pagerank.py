@@ -13,7 +13,7 @@ from jaxtyping import Float, Float32, Int32, UInt32
 
 from ncgt_jax.config import ContextConfig
 from ncgt_jax.graph import Graph, Rows
-from ncgt_jax.selector.kernels import Csr, as_csr, kernel, on_all_cores
+from ncgt_jax.selector.kernels import as_csr, kernel, on_all_cores, prefetch
 from ncgt_jax.selector.ranking import Ranking, admit, admit_all
 from ncgt_jax.selector.solver import ranked_by_epsilon, with_solver
 
@@ -50,7 +50,10 @@ class PageRank:
 
         def push(part: slice) -> None:
             heaps = ranking.nodes[part], ranking.scores[part]
-            _push(*walk, self._scale, config.alpha, config.epsilon, reach, sources[part], *heaps)
+            # Made here because NumPy asks for huge pages, which speed up scattered reads.
+            work = np.zeros((2, len(self._scale)), np.float32)
+            factors = (config.alpha / self._scale[sources[part]]).astype(np.float32)
+            _push(*walk, config.alpha, config.epsilon, reach, sources[part], factors, *work, *heaps)
             ranking.sort(part)
 
         on_all_cores(push, len(rows))
@@ -85,12 +88,16 @@ class PageRank:
         )
 
     @functools.cached_property
-    def _walk_per_link(self) -> Csr:
-        """Push holds residuals divided by link counts, so its threshold is one number."""
+    def _walk_per_link(self) -> tuple[np.ndarray, ...]:
+        """Push holds residuals divided by link counts, so its threshold is one number.
+
+        An edge also carries what turns its far end's residual into a score: there it is read in
+        sequence, where a table of nodes would miss the cache.
+        """
         links = np.maximum(np.diff(self._walk.indptr), 1)
         walk = self._walk.copy()
         walk.data /= links[walk.indices]
-        return as_csr(walk)
+        return *as_csr(walk), (links * self._scale).astype(np.float32)[walk.indices]
 
 
 @kernel
@@ -98,37 +105,50 @@ def _push(
     indptr: UInt32[np.ndarray, " nodes_and_one"],
     indices: UInt32[np.ndarray, " edges"],
     weights: Float32[np.ndarray, " edges"],
-    scale: Float[np.ndarray, " nodes"],
+    gains: Float32[np.ndarray, " edges"],
     alpha: float,
     epsilon: float,
     reach: int,
     sources: UInt32[np.ndarray, " rows"],
+    factors: Float32[np.ndarray, " rows"],
+    residual: Float32[np.ndarray, " nodes"],
+    settled: Float32[np.ndarray, " nodes"],
     top_nodes: Int32[np.ndarray, "rows count"],
     top_scores: Float32[np.ndarray, "rows count"],
 ) -> None:
     """Forward push (Andersen, Chung and Lang 2006) from each source, in rounds."""
-    size = len(scale)
-    residual = np.zeros(size, np.float32)  # Both are held per link.
-    settled = np.zeros(size, np.float32)
-    reached = np.zeros(size + 1, np.uint32)
-    active = np.zeros(size + 1, np.uint32)
-    upcoming = np.zeros(size + 1, np.uint32)
+    size = len(residual) + 1
+    reached, reached_gains = np.empty(size, np.uint32), np.empty(size, np.float32)
+    active, upcoming = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    pushed = np.empty(size, np.uint32)
     for row in range(len(sources)):
         source = sources[row]
         links = max(1.0, float(indptr[source + 1] - indptr[source]))
         threshold = np.float32(min(epsilon, _HUB_RESOLUTION / links))
         residual[source] = 1 / links
         reached[0] = active[0] = source
-        num_reached, num_active = np.uint64(1), np.uint64(1)
+        num_reached, num_active, num_pushed = np.uint64(1), np.uint64(1), np.uint64(0)
         while num_active or (num_reached <= reach and threshold > _FINEST_EPSILON):
             if not num_active:  # Too few were reached, as behind a hub: look closer.
                 threshold *= np.float32(0.25)
                 for place in range(num_reached):
                     active[num_active] = reached[place]
                     num_active += np.uint64(residual[reached[place]] >= threshold)
-            num_upcoming = np.uint64(0)
+            num_upcoming, last = np.uint64(0), num_active - np.uint64(1)
             for place in range(num_active):
-                node = active[place]
+                # On a large graph every read misses the cache, so each is asked for in advance.
+                prefetch(indptr, active[min(place + np.uint64(8), last)])
+                soon = active[min(place + np.uint64(4), last)]
+                prefetch(settled, soon)
+                prefetch(indices, indptr[soon])
+                prefetch(weights, indptr[soon])
+                prefetch(gains, indptr[soon])
+                following = active[min(place + np.uint64(1), last)]
+                for edge in range(indptr[following], indptr[following + 1]):
+                    prefetch(residual, indices[edge])
+
+                node = pushed[num_pushed] = active[place]
+                num_pushed += np.uint64(settled[node] == 0)
                 start, stop = indptr[node], indptr[node + 1]
                 share = np.float32((1 - alpha) * residual[node] * (stop - start))
                 settled[node] += residual[node]
@@ -140,17 +160,20 @@ def _push(
                     residual[neighbour] = after
                     # Appending without a branch: these outcomes are unpredictable.
                     reached[num_reached] = upcoming[num_upcoming] = neighbour
+                    reached_gains[num_reached] = gains[edge]
                     num_reached += np.uint64(before == 0)
                     num_upcoming += np.uint64((before < threshold) & (after >= threshold))
             active, upcoming, num_active = upcoming, active, num_upcoming
 
+        # A share α of what is left on a node is certain to settle there, so both count.
+        for place in range(num_pushed):
+            residual[pushed[place]] += settled[pushed[place]]
+            settled[pushed[place]] = 0
         nodes, scores = top_nodes[row], top_scores[row]
-        factor = alpha / scale[source]
-        for place in range(num_reached):
+        residual[source] = 0
+        for place in range(np.uint64(1), num_reached):
             node = reached[place]
-            # A share α of what is left on a node is certain to settle there.
-            mass = (settled[node] + residual[node]) * max(1.0, indptr[node + 1] - indptr[node])
-            score = np.float32(factor * mass * scale[node])
-            if score >= scores[0] and node != source:
+            score = factors[row] * residual[node] * reached_gains[place]
+            if score >= scores[0]:
                 admit(nodes, scores, np.int32(node), score)
-            settled[node] = residual[node] = 0
+            residual[node] = 0
