@@ -39,7 +39,7 @@ def _search(
     """
     size, slots = len(components), contexts.shape[1]
     near_marks, far_marks = np.zeros(size, np.uint8), np.zeros(size, np.uint8)
-    near, far = np.zeros(size + 1, np.uint32), np.zeros(size + 1, np.uint32)
+    near, far = np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
     for row in range(len(contexts)):
         target = near[0] = contexts[row, 0]
         near_marks[target] = 1
