@@ -9,5 +9,5 @@ def get_config() -> dict:
     return {
         "context": {"method": "hybrid", "metric": "cosine", "k": 10, "m": 2},
         "model": {"dropout": 0.3, "attention_dropout": 0.1},
-        "train": {"epochs": 200, "batch_size": 512, "max_steps": 800, "learning_rate": 0.003},
+        "train": {"epochs": 200, "batch_size": 512, "max_steps": 400, "learning_rate": 0.003},
     }

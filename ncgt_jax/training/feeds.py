@@ -22,6 +22,7 @@ from ncgt_jax.training.devices import device_memory
 # The share of non-zero entries above which the dense product is the faster one.
 _DENSE_FROM_ON_CPU, _DENSE_FROM_ELSEWHERE = 0.15, 0.01
 _CHUNK_ON_CPU, _CHUNK_ELSEWHERE = 128, 4096
+_ROWS_A_PRODUCT = 8192
 
 
 class Feed(Protocol):
@@ -79,14 +80,19 @@ def smoothing_matrix(graph: Graph) -> sp.csr_array:
 class ResidualRows:
     """Rows of X or ÂX, computed for the nodes asked about."""
 
-    def __init__(self, graph: Graph, residual: str) -> None:
+    def __init__(self, graph: Graph, residual: str, targets: Rows) -> None:
         self._features = graph.features
         if residual == "graph_raw":
             self._mixing = smoothing_matrix(graph)
         else:
             self._mixing = sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
-        most_entries = (self._mixing != 0) @ entries_by_row(graph.features).astype(np.int64)
-        self.packer = RowPacker(most_entries.clip(max=graph.num_features), graph.num_features)
+        blocks = np.array_split(targets, -(-len(targets) // _ROWS_A_PRODUCT))
+        self.packer = RowPacker(np.concatenate(list(map(self._entries, blocks))), graph.num_features)
+
+    def _entries(self, rows: Rows) -> Int[np.ndarray, " rows"]:
+        if isinstance(self._features, np.ndarray):
+            return np.full(len(rows), self._features.shape[1])
+        return entries_by_row(self._mixing[rows] @ self._features)
 
     def of(self, rows: Rows, count: int) -> tuple[FeatureRows, np.ndarray]:
         mixing = self._mixing[rows]
@@ -108,7 +114,9 @@ class ContextFeed:
         self._places = np.zeros(graph.num_nodes, np.int32)
         self._places[contexts.targets] = np.arange(len(contexts.targets))
         self._packer = RowPacker(entries_by_row(graph.features), graph.num_features)
-        self._residual = None if config.residual == "none" else ResidualRows(graph, config.residual)
+        self._residual = None
+        if config.residual != "none":
+            self._residual = ResidualRows(graph, config.residual, contexts.targets)
         self.shared = graph.features if _stays_on_device(graph.features) else None
 
         self.chunk = _CHUNK_ON_CPU if jax.default_backend() == "cpu" else _CHUNK_ELSEWHERE
