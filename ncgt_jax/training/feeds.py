@@ -87,7 +87,9 @@ class ResidualRows:
         else:
             self._mixing = sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
         blocks = np.array_split(targets, -(-len(targets) // _ROWS_A_PRODUCT))
-        self.packer = RowPacker(np.concatenate(list(map(self._entries, blocks))), graph.num_features)
+        self.packer = RowPacker(
+            np.concatenate(list(map(self._entries, blocks))), graph.num_features
+        )
 
     def _entries(self, rows: Rows) -> Int[np.ndarray, " rows"]:
         if isinstance(self._features, np.ndarray):
