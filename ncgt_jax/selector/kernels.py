@@ -25,10 +25,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> tuple[Any, Callable[..., None]]:
-    """In a kernel, `prefetch(array, index)` starts to load that entry, and never faults."""
-
+def _prefetch(_: Any, array: Any, index: Any) -> tuple[Any, Callable[..., None]]:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         start = context.make_array(signature.args[0])(context, builder, values[0]).data
         address = builder.bitcast(builder.gep(start, [values[1]]), cgutils.voidptr_t)
@@ -38,6 +35,10 @@ def prefetch(_: Any, array: Any, index: Any) -> tuple[Any, Callable[..., None]]:
         builder.call(function, [address, word(0), word(3), word(1)])  # Read, keep, data.
 
     return numba.void(array, numba.uint64), generate
+
+
+# In a kernel, `prefetch(array, index)` starts to load that entry, and never faults.
+prefetch: Any = intrinsic(_prefetch)
 
 
 class Csr(NamedTuple):
