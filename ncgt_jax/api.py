@@ -86,7 +86,8 @@ def fit(
 
     `config` is a Config, a dict of settings, a config file or a shipped one's name, such as
     "custom". Of its `data` settings only `transform` applies. With a `workdir` the run is stored
-    there and resumes; without, no run folder is written.
+    there and resumes; without, no run folder is written. It trains on the devices that JAX has,
+    whatever `runtime.platform` and `runtime.cpu_devices` say.
     """
     if not isinstance(graph, Graph):
         raise NcgtError(

@@ -15,5 +15,5 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
 
 
-class Interrupted(NcgtError):
-    """A signal stopped the job. Whatever it had saved lets the same command resume."""
+class Interrupted(BaseException):
+    """A signal stopped the job. It can arise anywhere, so `except Exception` must not catch it."""

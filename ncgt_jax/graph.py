@@ -22,7 +22,7 @@ SPLITS = ("train", "val", "test")
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Graph:
-    """A graph with features, labels and splits. Build one with a function of `ncgt_jax.data`."""
+    """A graph with features, labels and splits. The constructor is internal: use `from_*`."""
 
     adjacency: sp.csr_array  # (nodes, nodes), float32 > 0, [source, target], indices sorted
     features: Features  # CSR has sorted indices and no stored zeros
@@ -72,7 +72,10 @@ class Graph:
 
 
 class Contexts(NamedTuple):
-    """The contexts of some nodes. Slot 0 is the target; an empty slot repeats it, masked."""
+    """The contexts of some nodes. Slot 0 is the target; an empty slot repeats it, masked.
+
+    Users unpack these fields and run folders store them by name, so they cannot change.
+    """
 
     nodes: Int[np.ndarray, "rows slots"]
     hops: Int[np.ndarray, "rows slots"]

@@ -1,7 +1,10 @@
 """What this process may use of the machine."""
 
+import contextlib
+import functools
 import os
 import signal
+from pathlib import Path
 
 import psutil
 
@@ -16,6 +19,14 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+@functools.cache
 def host_memory() -> int:
-    """Bytes of physical memory."""
-    return int(psutil.virtual_memory().total)
+    """Bytes of physical memory, or fewer if SLURM or a container sets a cgroup v2 limit."""
+    limits = [int(psutil.virtual_memory().total)]
+    with contextlib.suppress(OSError):
+        group = Path(
+            "/sys/fs/cgroup" + Path("/proc/self/cgroup").read_text().split("::")[-1].strip()
+        )
+        files = (path for folder in (group, *group.parents) for path in folder.glob("memory.max"))
+        limits += [int(text) for path in files if (text := path.read_text().strip()).isdecimal()]
+    return min(limits)

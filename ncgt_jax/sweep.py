@@ -22,23 +22,20 @@ def main(command: Command) -> None:
         raise NcgtError(
             f"The grid sets {name}. Use --only={name}=... or --grid={name}=... instead."
         )
-    sweep = planned.with_axes(dict(map(parse_axis, flags.grid or [])))
-    sweep = sweep.only(dict(map(parse_axis, flags.only or [])))
+    planned = planned.with_axes(dict(map(parse_axis, flags.grid or [])))
+    sweep = planned.only(dict(map(parse_axis, flags.only or [])))
     cells, share = sweep.cells(), _share(flags.shard or "0/1")
     start_jax(sweep.base.runtime)
-    from ncgt_jax.jobs.sweep import CellRunner, by_shape, with_one_epsilon
+    from ncgt_jax.jobs.sweep import CellRunner, by_shape
 
-    cells, identity = (
-        with_one_epsilon(cells, planned.cells()),
-        sweep_identity(sweep.base, sweep.steps),
-    )
+    identity = sweep_identity(sweep.base, sweep.steps)
     folder = SweepFolder(
         flags.workdir or f"sweeps/{command.config_name}-{fingerprint(identity)[:10]}", identity
     )
     for other in flags.merge or []:
         folder.merge(Path(other))
     ours = [] if flags.tables_only or flags.merge else sorted(cells, key=by_shape)[share]
-    failures = CellRunner(folder, ours, sweep.steps).run() if ours else 0
+    failures = CellRunner(folder, ours, planned.cells(), sweep.steps).run() if ours else 0
     command.say(*_tabulate(sweep, cells, folder))
     if failures:
         raise NcgtError(

@@ -35,7 +35,7 @@ def test_some_ids_come_back_in_the_order_asked(model):
     assert list(model.predict(ids).id) == ids
     np.testing.assert_allclose(model.embed(ids), model.embed()[rows], atol=1e-5)
     with pytest.raises(NcgtError, match=r"not nodes of the graph: 1, such as '7'"):
-        model.predict(["7"])
+        model.predict(7)
 
 
 def test_the_order_of_rows_and_columns_changes_nothing(model):
@@ -52,9 +52,9 @@ def test_a_changed_graph_costs_only_the_nodes_asked_about(model, monkeypatch):
         ContextBuilder.build,
     )
 
-    def counting(self, rows):
+    def counting(self, rows, cache):
         asked.append(len(rows))
-        return build(self, rows)
+        return build(self, rows, cache)
 
     monkeypatch.setattr(ContextBuilder, "build", counting)
     some, whole = model.predict(["n3", "n4"], graph=changed), model.predict(graph=changed)
@@ -110,6 +110,9 @@ def test_a_researchers_selector_is_supplied_again(tiny_config, tmp_path):
     assert list(trained.explain("n50").context.id) == ["n50", "n53", "n56", "n59", "n62"]
     assert load(tmp_path, selector=third_next).predict().equals(trained.predict())
     assert load(tmp_path).evaluate() == trained.evaluate()
+    edited = ncgt_jax.Selector(lambda graph, rows, k: third_next(graph, rows + 1, k), "third_next")
+    with pytest.raises(NcgtError, match=r"does not give .* contexts"):
+        fit(trained.graph, tiny_config, workdir=tmp_path, selector=edited)
     with pytest.raises(NcgtError, match="own selector, 'third_next'"):
         load(tmp_path).predict(["n50"])
 

@@ -63,7 +63,8 @@ def compatible(run: Run, graph: Graph | None) -> Graph:
 def rows_of(graph: Graph, ids: Iterable[Any] | None) -> Rows:
     if ids is None:
         return np.arange(graph.num_nodes, dtype=np.int32)
-    wanted = [ids] if isinstance(ids, str) else [str(each) for each in ids]
+    is_one = isinstance(ids, str) or not isinstance(ids, Iterable)
+    wanted = [str(each) for each in ([ids] if is_one else ids)]
     places = {name: row for row, name in enumerate(graph.ids)}
     if unknown := [name for name in wanted if name not in places]:
         examples = ", ".join(map(repr, unknown[:5]))

@@ -51,6 +51,10 @@ class Pretrain(Job):
         return Loop(tasks, self.config.updated({"train": settings}))
 
     def results(self, setup: Setup, best: dict[int, Best]) -> dict[str, Any]:
+        # No loss is measured after the last update.
+        (outputs,) = setup.outputs([seed.weights for seed in best.values()], self.rows()[:1])
+        if not np.isfinite(outputs.embedding).all():
+            raise NcgtError("The embeddings are not finite. Lower pretrain.learning_rate.")
         return {"seeds": list(best), "epochs": [seed.epochs_done for seed in best.values()]}
 
 

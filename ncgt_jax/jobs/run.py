@@ -6,6 +6,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ncgt_jax.config import Config
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph import Graph, Rows
@@ -14,11 +16,13 @@ from ncgt_jax.progress import timed
 from ncgt_jax.runs.checkpoints import Best
 from ncgt_jax.runs.folder import RunFolder
 from ncgt_jax.selector.interface import Selector
+from ncgt_jax.selector.selection import ContextBuilder
 from ncgt_jax.storage import fingerprint
 from ncgt_jax.training.loop import InMemory, Loop
 from ncgt_jax.training.processes import together
 
 _log = logging.getLogger(__name__)
+_RESELECTED_ROWS = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,12 +102,21 @@ def open_run(workdir: str | Path, selector: Selector | None = None) -> Run:
         raise NcgtError(f"{folder.path} has no checkpoint of a finished epoch.")
     if (results := folder.results()) is None:
         _log.warning("This run has not finished: using its best weights so far.")
-    setup = _stored_setup(folder, _matching(selector, identity.get("selector")))
+    setup = _stored_setup(folder, selector)
     return Run(identity["kind"], setup, best, folder.history(), results, folder.path)
 
 
 def _stored_setup(folder: RunFolder, selector: Selector | None) -> Setup:
-    return Setup(Config().updated(folder.manifest()["config"]), folder.read_inputs(), selector)
+    manifest = folder.manifest()
+    config, inputs = Config().updated(manifest["config"]), folder.read_inputs()
+    setup = Setup(config, inputs, _matching(selector, manifest["identity"].get("selector")))
+    # A name says little: every lambda has the same, and an edited function keeps its own.
+    sample = inputs.contexts.take(np.arange(min(len(inputs.contexts.nodes), _RESELECTED_ROWS)))
+    if selector and len(sample.nodes):
+        builder = ContextBuilder(inputs.graph, config.context, selector)
+        if not np.array_equal(builder.build(sample.targets, cache=False).nodes, sample.nodes):
+            raise NcgtError(f"Selector {selector.name!r} does not give {folder.path}'s contexts.")
+    return setup
 
 
 def _matching(selector: Selector | None, stored: list | None) -> Selector | None:

@@ -75,11 +75,15 @@ class Setup:
         if not uses_contexts(self.config):
             known, rows = [self.inputs.contexts], rows[:0]
         elif graph.unlabelled_fingerprint == self.graph.unlabelled_fingerprint:
-            known, rows = [self.inputs.contexts], np.setdiff1d(rows, self.inputs.contexts.targets)
+            stored = self.inputs.contexts
+            known = [stored.take(np.flatnonzero(np.isin(stored.targets, rows)))]
+            rows = np.setdiff1d(rows, stored.targets)
         elif settings.solver == "exact":  # The graph may have outgrown it.
             settings = dataclasses.replace(settings, solver="auto")
         if len(rows):
-            known.append(ContextBuilder(graph, settings, self.selector).build(np.unique(rows)))
+            # Not cached: every request differs, so the cache would only grow.
+            builder = ContextBuilder(graph, settings, self.selector)
+            known.append(builder.build(np.unique(rows), cache=False))
         return dataclasses.replace(
             self, inputs=self.inputs._replace(graph=graph, contexts=join(known))
         )

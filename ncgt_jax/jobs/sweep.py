@@ -9,29 +9,19 @@ from typing import Any
 from ncgt_jax.config import Config
 from ncgt_jax.config.sweeps import Cell
 from ncgt_jax.data import load_graph
-from ncgt_jax.errors import Interrupted, NcgtError
+from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph import Graph
 from ncgt_jax.jobs.classify import Classify
 from ncgt_jax.jobs.predict import embeddings_by_seed
-from ncgt_jax.jobs.pretrain import Pretrain
-from ncgt_jax.jobs.run import Job, Run
+from ncgt_jax.jobs.pretrain import Encoders, Pretrain
+from ncgt_jax.jobs.run import Job, Run, open_run
 from ncgt_jax.jobs.setup import Setup, uses_contexts
 from ncgt_jax.runs.sweep_folder import SweepFolder
 from ncgt_jax.selector.shared import SharedRanking
 from ncgt_jax.selector.solver import epsilon_for, with_solver
+from ncgt_jax.storage import fingerprint
 
 _log = logging.getLogger(__name__)
-
-
-def with_one_epsilon(cells: Sequence[Cell], planned: Sequence[Cell]) -> list[Cell]:
-    """Pins the ε of the deepest cell, counting planned ones, so a part agrees with the whole."""
-    epsilon = epsilon_for(_depth([*cells, *planned]))
-    return [
-        cell._replace(
-            config=cell.config.updated({"context.epsilon": cell.config.context.epsilon or epsilon})
-        )
-        for cell in cells
-    ]
 
 
 def _depth(cells: Sequence[Cell]) -> int:
@@ -44,10 +34,18 @@ def by_shape(cell: Cell) -> tuple:
 
 
 class CellRunner:
-    def __init__(self, folder: SweepFolder, cells: Sequence[Cell], steps: Sequence[str]) -> None:
+    """The deepest of the `planned` cells sets ε for all, so a part agrees with the whole."""
+
+    def __init__(
+        self,
+        folder: SweepFolder,
+        cells: Sequence[Cell],
+        planned: Sequence[Cell],
+        steps: Sequence[str],
+    ) -> None:
         self._folder, self._cells, self._steps = folder, cells, steps
         self._graph = functools.lru_cache(maxsize=1)(load_graph)
-        self._ranking = SharedRanking(_depth(cells))
+        self._ranking, self._epsilon = SharedRanking(_depth(cells)), epsilon_for(_depth(planned))
 
     def run(self) -> int:
         """Runs the unfinished cells that no other job holds, and returns how many failed."""
@@ -65,19 +63,27 @@ class CellRunner:
     def _is_finished(self, cell: Cell) -> bool:
         if "results" not in (record := self._folder.record(cell.config)):
             return False
-        if record["data_fingerprint"] != self._graph(cell.config.data).fingerprint:
-            raise NcgtError(f"The data has changed since {self._folder.path} was begun.")
+        if record["data_fingerprint"] != self._fingerprint(cell.config):
+            raise NcgtError(
+                f"The data or the pre-trained run has changed since {self._folder.path} was begun."
+            )
         return True
 
+    def _fingerprint(self, config: Config) -> str:
+        data = self._graph(config.data).fingerprint
+        if not config.train.pretrained:
+            return data
+        return fingerprint(data, Encoders(open_run(config.train.pretrained)).fingerprint())
+
     def _attempt(self, cell: Cell) -> dict[str, Any]:
+        epsilon = cell.config.context.epsilon or self._epsilon
+        config = cell.config.updated({"context.epsilon": epsilon})
         try:
-            graph = self._graph(cell.config.data)
             return {
-                "data_fingerprint": graph.fingerprint,
-                "results": self._results(graph, cell.config),
+                "data_fingerprint": self._fingerprint(config),
+                "epsilon": epsilon,
+                "results": self._results(self._graph(config.data), config),
             }
-        except Interrupted:
-            raise
         except Exception as error:  # One cell, out of memory for example, must not end the rest.
             _log.warning("The cell %s failed: %s", cell, error)
             return {"error": str(error) or type(error).__name__}

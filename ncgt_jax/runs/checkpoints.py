@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
 
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.storage import fingerprint
@@ -38,7 +39,7 @@ def save(folder: Path, snapshot: Snapshot) -> None:
 
     best = {seed: best._asdict() for seed, best in snapshot.best.items()}
     tree = {"best": _stacked(best), "latest": _stacked(snapshot.latest)}
-    path = folder / str(_newest(folder) + 1)
+    path = folder / str(_agreed(_newest(folder)) + 1)
     ocp.save(path, tree, custom_metadata={"sha256": _digest(tree)})
     if jax.process_index() == 0:
         for other in set(folder.iterdir()) - {path}:
@@ -47,7 +48,7 @@ def save(folder: Path, snapshot: Snapshot) -> None:
 
 def restore(folder: Path) -> Snapshot:
     """The newest checkpoint, or an empty snapshot if there is none."""
-    if not (number := _newest(folder)):
+    if not (number := _agreed(_newest(folder))):
         return Snapshot()
     from orbax.checkpoint import v1 as ocp
 
@@ -58,7 +59,7 @@ def restore(folder: Path) -> Snapshot:
         if _digest(tree) != ocp.metadata(path).custom_metadata["sha256"]:
             raise ValueError("its checksum does not match")
     except Exception as error:  # Orbax and TensorStore report damage in many ways.
-        if _newest(folder) != number:  # A live run replaced it while we read.
+        if _newest(folder) > number:  # A live run replaced it while we read.
             return restore(folder)
         raise NcgtError(
             f"The checkpoint {path} is damaged ({str(error).partition(chr(10))[0][:80]}). "
@@ -73,6 +74,11 @@ def restore(folder: Path) -> Snapshot:
 
 def _newest(folder: Path) -> int:
     return max((int(path.name) for path in folder.glob("*") if path.name.isdigit()), default=0)
+
+
+def _agreed(number: int) -> int:
+    """The first process's. On a network file system, others may see an older listing."""
+    return int(multihost_utils.broadcast_one_to_all(number)) if jax.process_count() > 1 else number
 
 
 def _stacked(by_seed: dict[int, dict[str, Any]]) -> dict[str, Any]:

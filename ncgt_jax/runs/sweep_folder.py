@@ -14,6 +14,7 @@ from ncgt_jax.storage import fingerprint, write_json
 
 FORMAT_VERSION = 1
 _SECTIONS = "data.", "context.", "model.", "train.", "pretrain."
+_SOURCES = "data.", "train.pretrained"
 
 
 def sweep_identity(base: Config, steps: Any) -> dict[str, Any]:
@@ -57,9 +58,20 @@ class SweepFolder:
         if not (other / "sweep.json").is_file():
             raise NcgtError(f"{other} is not a sweep's folder: it has no sweep.json.")
         claims.refuse_other_job(other / "sweep.json", FORMAT_VERSION, self._identity)
-        for path in other.glob("cells/[!.]*.json"):
-            if "results" in (record := claims.read_json(path)):
-                write_json(self.path / "cells" / path.name, record)
+        theirs = _finished(other)
+        data: dict[str, str] = {}
+        for record in [*_finished(self.path).values(), *theirs.values()]:
+            settings = record["settings"].items()
+            source = repr([item for item in settings if item[0].startswith(_SOURCES)])
+            if data.setdefault(source, record["data_fingerprint"]) != record["data_fingerprint"]:
+                raise NcgtError(f"{other} and {self.path} were run on different data.")
+        for name, record in theirs.items():
+            write_json(self.path / "cells" / name, record)
 
     def _file(self, config: Config) -> Path:
         return self.path / "cells" / f"{fingerprint(config.changed(*_SECTIONS))[:16]}.json"
+
+
+def _finished(folder: Path) -> dict[str, dict[str, Any]]:
+    records = {path.name: claims.read_json(path) for path in folder.glob("cells/[!.]*.json")}
+    return {name: record for name, record in records.items() if "results" in record}

@@ -28,6 +28,7 @@ _ROWS_A_PRODUCT = 8192
 class Feed(Protocol):
     shared: Any  # Arrays that every device holds whole.
     floats_per_node: int  # About what one node of a batch takes in a training step.
+    floats_per_pass: int  # What a step takes beside its nodes.
     chunk: int  # The most nodes that a device should predict at once.
 
     def inputs(self, rows: Rows, count: int) -> Any:
@@ -51,8 +52,14 @@ class RowPacker:
             return np.pad(dense.astype(np.float32, copy=False), ((0, count - len(dense)), (0, 0)))
         padded = sp.csr_array(rows)
         padded.resize(count, rows.shape[1])
-        capacity = max(1, int(self._capacities[min(count, len(self._capacities)) - 1]))
+        capacity = _bucket(int(self._capacities[min(count, len(self._capacities)) - 1]))
         return SparseRows(_compress(padded, capacity), _compress(padded.T.tocsr(), capacity))
+
+
+def _bucket(entries: int) -> int:
+    """One of a few sizes, so that predictions for different nodes share a compilation."""
+    unit = 2 ** max(13, entries.bit_length() - 3)
+    return (entries // unit + 1) * unit
 
 
 def _compress(matrix: sp.csr_array, capacity: int) -> Compressed:
@@ -121,6 +128,7 @@ class ContextFeed:
             self._residual = ResidualRows(graph, config.residual, contexts.targets)
         self.shared = graph.features if _stays_on_device(graph.features) else None
 
+        self.floats_per_pass = 0
         self.chunk = _CHUNK_ON_CPU if jax.default_backend() == "cpu" else _CHUNK_ELSEWHERE
 
         slots = contexts.nodes.shape[1]
@@ -155,13 +163,15 @@ class GraphFeed:
     def __init__(self, graph: Graph, config: ModelConfig) -> None:
         self._features = graph.features
         self._packer = RowPacker(entries_by_row(graph.features), graph.num_features)
-        self.shared, self.chunk = None, _CHUNK_ELSEWHERE
+        self.shared, self.chunk, self.floats_per_pass = None, _CHUNK_ELSEWHERE, 0
         self.floats_per_node = self._packer.floats_per_row + 4 * config.layers * config.hidden_size
         if config.architecture != "mlp":
             receivers, senders = (ends.astype(np.int32) for ends in graph.undirected.nonzero())
             features = self._packer.pack(graph.features, graph.num_nodes)
             # A pass costs the same for any number of targets, so they are never split.
             self.shared, self.chunk = WholeGraph(features, senders, receivers), graph.num_nodes
+            messages = 2 * len(senders) * config.layers * config.hidden_size
+            self.floats_per_pass = graph.num_nodes * self.floats_per_node + messages
             self.floats_per_node = 1
 
     def inputs(self, rows: Rows, count: int) -> FeatureRows | None:
@@ -169,9 +179,9 @@ class GraphFeed:
 
 
 def _stays_on_device(features: Features) -> bool:
-    """A CPU device reads the host's memory anyway, so a copy for each would only cost space."""
-    on_accelerator = jax.default_backend() != "cpu"
-    return on_accelerator and not sp.issparse(features) and features.nbytes < device_memory() / 3
+    """A CPU reads the host's memory anyway, and several processes would send it at every call."""
+    is_worthwhile = jax.default_backend() != "cpu" and jax.process_count() == 1
+    return is_worthwhile and not sp.issparse(features) and features.nbytes < device_memory() / 3
 
 
 def pad_rows(rows: Rows, count: int, filler: int | np.integer = 0) -> Int[np.ndarray, " count"]:

@@ -114,7 +114,7 @@ class Loop:
     def _advance(self, wave: list[State], units: int) -> list[tuple[State, list[dict]]]:
         task, epoch = divmod(int(wave[0].epoch), self._task_epochs)
         if epoch == 0 and wave[0].cursor == 0:
-            wave = [state.with_fresh_optimiser() for state in wave]
+            wave = [state.with_zero("step", "first_moment", "second_moment") for state in wave]
         return self._schedules[task].advance(wave, units, (task + 1) * self._task_epochs)
 
     def _train_a_while(

@@ -20,28 +20,33 @@ def working_nodes(floats_per_node: int) -> int:
     return max(1, budget // (4 * floats_per_node))
 
 
-def nodes_at_once(task: Task, layout: WeightLayout, config: RuntimeConfig) -> int:
-    """The most nodes in one device's piece of a batch."""
-    floats_per_node = task.feed.floats_per_node + task.truth_floats
-    nodes = config.micro_batch or working_nodes(floats_per_node)
+def seed_bytes(task: Task, layout: WeightLayout, nodes: int) -> int:
+    """About what one seed takes on a device that trains on so many nodes at once."""
     weights = sum(math.prod(shape) for _, shape in layout.shapes)
-    for_weights, for_nodes = (
-        4 * _COPIES_OF_WEIGHTS * weights,
-        4 * min(nodes, len(task.train)) * floats_per_node,
-    )
-    if for_weights + for_nodes > device_memory():
-        if for_weights > for_nodes:
+    for_nodes = nodes * (task.feed.floats_per_node + task.truth_floats)
+    return 4 * (_COPIES_OF_WEIGHTS * weights + task.feed.floats_per_pass + for_nodes)
+
+
+def nodes_at_once(task: Task, layout: WeightLayout, config: RuntimeConfig, shard: int) -> int:
+    """The most nodes in one device's piece of a batch, whose share of the whole is `shard`."""
+    nodes = config.micro_batch or working_nodes(task.feed.floats_per_node + task.truth_floats)
+    nodes = shard if task.needs_whole_batch else nodes
+    needed = seed_bytes(task, layout, min(nodes, shard))
+    if needed > device_memory():
+        if seed_bytes(task, layout, 0) > needed / 2:
             cure = "model.hidden_size, model.layers or the number of features"
+        elif task.needs_whole_batch:
+            cure = "pretrain.batch_size"
         else:
             cure = "runtime.micro_batch" if nodes > 1 else "context.k or model.layers"
         raise NcgtError(
-            f"Training needs about {(for_weights + for_nodes) / 1e9:.1f} GB a device, and a device "
-            f"has {device_memory() / 1e9:.1f} GB. Lower {cure}."
+            f"Training needs about {needed / 1e9:.1f} GB a device, and a device has "
+            f"{device_memory() / 1e9:.1f} GB. Lower {cure}."
         )
     return nodes
 
 
-def seeds_at_once(seeds: int, room: int, config: RuntimeConfig) -> int:
+def seeds_at_once(seeds: int, bytes_each: int, config: RuntimeConfig) -> int:
     """Seeds to vmap on a device. It fills a GPU, and gains nothing on a CPU core."""
-    most = config.seeds_per_device or (1 if jax.default_backend() == "cpu" else room)
-    return math.ceil(seeds / math.ceil(seeds / most))
+    room = 1 if jax.default_backend() == "cpu" else max(1, device_memory() // 4 // bytes_each)
+    return math.ceil(seeds / math.ceil(seeds / (config.seeds_per_device or room)))

@@ -86,7 +86,8 @@ def structure_task(network: Any, feed: Feed, graph: Graph, nearest: Contexts) ->
         return nearest.nodes[rows, 1:], nearest.scores[rows, 1:]
 
     floats = 2 * nearest.nodes.shape[1] * network.config.hidden_size
-    return _on_every_node(network, Structure(), feed, graph, entries, floats)
+    task = _on_every_node(network, Structure(), feed, graph, entries, floats)
+    return dataclasses.replace(task, needs_whole_batch=True)
 
 
 def _on_every_node(

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from ncgt_jax.errors import NcgtError
+from ncgt_jax.errors import Interrupted, NcgtError
 
 
 def from_all(values: Any) -> Any:
@@ -23,7 +23,7 @@ def together() -> Iterator[None]:
     """Waits for every process at the end. If one refused its input, all stop."""
     try:
         yield
-    except NcgtError:
+    except (NcgtError, Interrupted):
         from_all(np.int32(1))
         raise
     if from_all(np.int32(0)).any():

@@ -13,7 +13,7 @@ import numpy as np
 from ncgt_jax.config import Config
 from ncgt_jax.graph import Rows
 from ncgt_jax.training.devices import Placement
-from ncgt_jax.training.memory import nodes_at_once, seeds_at_once
+from ncgt_jax.training.memory import nodes_at_once, seed_bytes, seeds_at_once
 from ncgt_jax.training.programs import MOST_EPOCHS_A_CALL, programs_for
 from ncgt_jax.training.step import Shared, State, Step
 from ncgt_jax.training.task import Batch, Task, stack
@@ -73,7 +73,13 @@ class Resident(Schedule):
         ]
 
     def _run(self, states: State, units: int, last_epoch: int) -> tuple[State, list[Metrics]]:
-        arguments = states, self._shared, *self._batches
+        cursor = states.cursor[0, 0]  # Not 0 only if other hardware saved this epoch in pieces.
+        states = states.with_zero("cursor", "tally", "gradient", "step_weight")
+        if cursor >= len(self._task.train):
+            states = self._programs.validate(states, self._shared, self._batches[1])
+            states, metrics = self._programs.close_epoch(states)
+            return states, [metrics]
+        arguments = states.with_zero("epoch_loss"), self._shared, *self._batches
         count = min(units, MOST_EPOCHS_A_CALL, last_epoch - int(states.epoch[0, 0]))
         states, history = jax.device_get(self._programs.epochs(*arguments, np.int32(count)))
         return states, [
@@ -142,17 +148,19 @@ class Streamed(Schedule):
 
 def schedule_for(task: Task, layout: WeightLayout, config: Config) -> Schedule:
     placement = Placement.for_seeds(config.train.num_seeds)
-    most_nodes = nodes_at_once(task, layout, config.runtime)
+    batch_size = min(config.train.batch_size or len(task.train), len(task.train))
+    most_nodes = nodes_at_once(
+        task, layout, config.runtime, math.ceil(batch_size / placement.shards)
+    )
     # Validation keeps no activations for a backward pass, so more of its nodes fit.
     needed = math.ceil(max(len(task.train), len(task.val) / 4) / placement.shards)
-    if needed > most_nodes or 0 < config.train.batch_size < len(task.train):
+    if needed > most_nodes or batch_size < len(task.train):
         return Streamed(
             task, Step(task.network, task.objective, layout, placement), config, most_nodes
         )
     seeds = math.ceil(config.train.num_seeds / placement.groups)
-    placement = dataclasses.replace(
-        placement, stack=seeds_at_once(seeds, most_nodes // needed, config.runtime)
-    )
+    stacked = seeds_at_once(seeds, seed_bytes(task, layout, needed), config.runtime)
+    placement = dataclasses.replace(placement, stack=stacked)
     return Resident(task, Step(task.network, task.objective, layout, placement), config)
 
 

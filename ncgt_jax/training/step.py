@@ -16,7 +16,10 @@ from ncgt_jax.training.weights import WeightLayout, Weights, as_variables
 
 
 class State(NamedTuple):
-    """One seed's progress. It is the same on every shard, so it restores on any devices."""
+    """One seed's progress. It is the same on every shard, so it restores on any devices.
+
+    Checkpoints store these fields by name, so a change to them needs a migration.
+    """
 
     seed: Any  # uint32
     epoch: Any  # int32: epochs finished
@@ -34,9 +37,9 @@ class State(NamedTuple):
     best_epoch: Any  # int32: 0 until an epoch has finished
     diverged: Any  # bool
 
-    def with_fresh_optimiser(self) -> "State":
-        zeros = np.zeros_like(self.weights)
-        return self._replace(step=np.int32(0), first_moment=zeros, second_moment=zeros)
+    def with_zero(self, *fields: str) -> "State":
+        zeros = {name: jax.tree.map(np.zeros_like, getattr(self, name)) for name in fields}
+        return self._replace(**zeros)
 
 
 class Shared(NamedTuple):

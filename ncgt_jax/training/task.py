@@ -49,6 +49,7 @@ class Task:
     truth: Callable[[Rows], Any]
     node_weights: Float[np.ndarray, " nodes"]
     truth_floats: int = 0  # What the objective adds to the feed's `floats_per_node`.
+    needs_whole_batch: bool = False  # A loss over pairs of nodes cannot be added up in pieces.
 
     def batch(self, rows: Rows, count: int) -> Batch:
         def pad(values: np.ndarray) -> np.ndarray:

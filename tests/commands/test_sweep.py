@@ -48,6 +48,14 @@ def test_killed_sharded_and_merged_sweeps_agree(run_command, tiny_files, tiny_ru
     for name in "results.csv", "results.md", "results.tex":
         assert (tmp_path / "0" / name).read_text() == (whole / name).read_text()
 
+    larger = run_command("sweep", *flags, "--grid=context.m=2,3,9", f"--workdir={whole}")
+    assert len(re.findall(r"^Cell \d", larger.stderr, re.MULTILINE)) == 2
+
+    cell = next((tmp_path / "1").glob("cells/*.json"))
+    cell.write_text(json.dumps(json.loads(cell.read_text()) | {"data_fingerprint": "other"}))
+    refused = run_command("sweep", *flags, "--merge=1", "--workdir=0", cwd=tmp_path)
+    assert "were run on different data" in refused.stderr
+
 
 def test_a_failed_cell_is_reported_and_the_rest_run(run_command, tiny_files, tmp_path):
     flags = f"--config={tiny_files / 'tiny.py'}", "--grid=train.learning_rate=1e30,0.03"

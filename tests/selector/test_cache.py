@@ -2,11 +2,13 @@ import dataclasses
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from ncgt_jax import NcgtError, Selector, select_contexts
+from ncgt_jax.errors import Interrupted
 
 
 @pytest.fixture
@@ -35,6 +37,13 @@ def test_a_damaged_entry_is_rebuilt(tiny_graph, cache, damage):
     entry.write_bytes(damage(entry.read_bytes()))
     np.testing.assert_equal(tuple(select_contexts(tiny_graph)), expected)
     np.testing.assert_equal(np.load(entry)["nodes"], expected[0])
+
+
+def test_a_stop_signal_is_not_taken_for_damage(tiny_graph, cache, monkeypatch):
+    select_contexts(tiny_graph)
+    monkeypatch.setattr("ncgt_jax.selector.cache.read_arrays", mock.Mock(side_effect=Interrupted))
+    with pytest.raises(Interrupted):
+        select_contexts(tiny_graph)
 
 
 def test_concurrent_writers_leave_one_whole_entry(tiny_graph, cache):

@@ -1,6 +1,7 @@
 import copy
 import dataclasses
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -120,6 +121,27 @@ def test_mini_batches_resume_from_any_piece(tiny_graph, tiny_config):
     assert cursors == {0, 14, 27, 40, 50}
     for snapshot in store.saved:
         np.testing.assert_equal(loop.run(Keeping(saved=[snapshot])), expected)
+
+
+def test_an_epoch_saved_in_pieces_resumes_on_hardware_that_needs_none(tiny_graph, tiny_config):
+    def loop(**runtime):
+        job = Classify(tiny_graph, tiny_config.updated({"train.epochs": 3, "runtime": runtime}))
+        return job.loop(job.select())
+
+    loop(micro_batch=14, checkpoint_seconds=0).run(pieces := Keeping())
+    for snapshot in pieces.saved[:10]:
+        done = snapshot.epochs_done
+        loop().run(resumed := Keeping(saved=[snapshot]))
+        assert resumed.history == [pytest.approx(each, abs=1e-5) for each in pieces.history[done:]]
+
+
+@pytest.mark.parametrize("architecture", ["graph_bert", "gcn"])
+def test_the_branches_for_accelerators_compute_the_same(train, architecture, monkeypatch):
+    settings = {"model.architecture": architecture, "train.epochs": 6}
+    expected = train(settings).history
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    found = sorted(train(settings).history, key=lambda epoch: epoch["seed"])
+    assert found == [pytest.approx(epoch, abs=1e-4) for epoch in expected]
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_best(

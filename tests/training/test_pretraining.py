@@ -24,7 +24,8 @@ def frozen_loss_and_outputs(graph, config, task):
 
 
 def test_the_structure_loss_is_the_dense_formula(tiny_graph, tiny_config):
-    loss, outputs = frozen_loss_and_outputs(tiny_graph, tiny_config, "structure")
+    in_pieces = tiny_config.updated({"runtime.micro_batch": 14})  # Which pairs must ignore.
+    loss, outputs = frozen_loss_and_outputs(tiny_graph, in_pieces, "structure")
     links = tiny_graph.undirected.toarray().astype(float)
     scale = links.sum(0).clip(min=1) ** -0.5
     intimacy = 0.15 * np.linalg.inv(np.eye(97) - 0.85 * scale[:, None] * links * scale)
