@@ -1,5 +1,6 @@
 """What the commands share: flags, logging, and one clear line for an error. Internal."""
 
+import contextlib
 import gc
 import logging
 import os
@@ -12,7 +13,7 @@ from typing import Any, NoReturn
 from absl import flags
 
 from ncgt_jax import peers
-from ncgt_jax.config import Config, load_config
+from ncgt_jax.config import Config, DataConfig, load_config
 from ncgt_jax.config.schema import SETTINGS, require_setting
 from ncgt_jax.errors import Interrupted, NcgtError, did_you_mean
 from ncgt_jax.machine import STOP_SIGNALS
@@ -20,6 +21,7 @@ from ncgt_jax.machine import STOP_SIGNALS
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL. The SLURM scripts requeue on it.
 _OVERRIDE = "config."
 _LOST_PEER = "Error: another process of this job has stopped. Run the same command to resume."
+_RUN_PARTS = "run.json", "results.json", "data", "checkpoints"
 _DEFINE: dict[type, Callable[..., Any]] = {
     bool: flags.DEFINE_boolean,
     int: flags.DEFINE_integer,
@@ -62,6 +64,24 @@ class Command:
 
     def config(self) -> Config:
         return load_config(self.flags.config).updated(self.overrides())
+
+    def output(self, *endings: str) -> Path:
+        """--output, checked before the work so that none is lost to a misspelt ending."""
+        path = Path(self.flags.output).expanduser()
+        if path.suffix.lower() not in endings:
+            raise NcgtError(f"--output must end in {' or '.join(endings)}, not {path.name!r}.")
+        for part in path.resolve(), *path.resolve().parents:
+            if part.name in _RUN_PARTS and part.with_name("run.json").exists():
+                raise NcgtError(f"--output={path} is a part of a run folder. Choose another.")
+        return path
+
+    def protect(self, data: DataConfig, *others: str | None) -> None:
+        """Refuses an --output that would replace one of the user's input files."""
+        output = Path(self.flags.output).expanduser()
+        for name in filter(None, (data.source, data.nodes, data.edges, data.features, *others)):
+            with contextlib.suppress(FileNotFoundError):
+                if output.samefile(Path(name).expanduser()):
+                    raise NcgtError(f"--output={output} is one of the inputs. Choose another.")
 
     def require_config_or_workdir(self) -> None:
         if bool(self.flags.config) == bool(self.flags.workdir):

@@ -3,13 +3,13 @@
 python -m ncgt_jax.cluster --workdir=runs/encoder --output=clusters.csv
 """
 
-from ncgt_jax.analysis.export import table_path, write_table
+from ncgt_jax.analysis.export import write_table
 from ncgt_jax.cli import Command
 from ncgt_jax.startup import read_graph, start_jax
 
 
 def main(command: Command) -> None:
-    flags, output = command.flags, table_path(command.flags.output)
+    flags, output = command.flags, command.output(".csv", ".parquet")
     command.require_config_or_workdir()
     import pandas as pd
 
@@ -21,9 +21,11 @@ def main(command: Command) -> None:
         from ncgt_jax.jobs.run import open_run
 
         run = open_run(flags.workdir)
+        command.protect(run.setup.config.data)
         graph, points = run.setup.graph, embeddings_by_seed(run)
     else:
         config = command.config()
+        command.protect(config.data)
         graph = read_graph(config.data)
         points = ((seed, graph.features) for seed in config.train.seeds)
     assignments, scores = cluster(graph, points, flags.clusters)

@@ -3,8 +3,6 @@
 python -m ncgt_jax.contexts --config=configs/cora_hybrid.py --output=contexts.npz
 """
 
-from pathlib import Path
-
 import numpy as np
 
 from ncgt_jax.cli import Command
@@ -14,11 +12,12 @@ from ncgt_jax.storage import write_arrays
 
 
 def main(command: Command) -> None:
-    config = command.config()
+    config, output = command.config(), command.output(".npz")
+    command.protect(config.data)
     graph = read_graph(config.data)
     contexts = select_contexts(graph, config.context)
-    write_arrays(Path(command.flags.output), contexts._asdict() | {"ids": np.array(graph.ids)})
-    command.say(f"Wrote the contexts of {graph.num_nodes:,} nodes to {command.flags.output}")
+    write_arrays(output, contexts._asdict() | {"ids": np.array(graph.ids)})
+    command.say(f"Wrote the contexts of {graph.num_nodes:,} nodes to {output}")
 
 
 if __name__ == "__main__":

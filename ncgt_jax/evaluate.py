@@ -3,8 +3,6 @@
 python -m ncgt_jax.evaluate --workdir=runs/NAME --output=scores.json
 """
 
-from pathlib import Path
-
 from ncgt_jax.analysis.scores import summary_lines
 from ncgt_jax.cli import Command
 from ncgt_jax.startup import start_jax
@@ -12,12 +10,15 @@ from ncgt_jax.storage import write_json
 
 
 def main(command: Command) -> None:
+    output = command.flags.output and command.output(".json")
     start_jax()
     from ncgt_jax.api import load
 
-    results = load(command.flags.workdir).evaluate()
-    if command.flags.output:
-        write_json(Path(command.flags.output), results)
+    model = load(command.flags.workdir)
+    results = model.evaluate()
+    if output:
+        command.protect(model.config.data)
+        write_json(output, results)
     command.say(*summary_lines(results))
 
 

@@ -37,6 +37,8 @@ def membership() -> Membership | None:
 def join(member: Membership) -> None:
     import jax
 
+    # On JAX 0.12 the processes deadlock if one loads a program that another compiles.
+    jax.config.update("jax_enable_compilation_cache", False)
     handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
     is_loopback = member.coordinator.startswith(("127.", "localhost:"))
     jax.distributed.initialize(

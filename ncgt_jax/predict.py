@@ -1,18 +1,19 @@
 """Labels nodes with a trained run, or exports a pre-trained run's embeddings.
 
-python -m ncgt_jax.predict --workdir=runs/NAME --output=labels.csv
+python -m ncgt_jax.predict --workdir=runs/NAME --output=predictions.csv
 """
 
-from ncgt_jax.analysis.export import table_path, write_table
+from ncgt_jax.analysis.export import write_table
 from ncgt_jax.cli import Command
 from ncgt_jax.data import describe
+from ncgt_jax.data.wording import counted
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.startup import start_jax
 
 
 def main(command: Command) -> None:
     flags = command.flags
-    output = table_path(flags.output)
+    output = command.output(".csv", ".parquet")
     if flags.ids and flags.ids_file:
         raise NcgtError("Give --ids or --ids_file, not both.")
     start_jax()
@@ -20,6 +21,7 @@ def main(command: Command) -> None:
     from ncgt_jax.data import load_changed_graph, read_id_list
 
     model, graph, ids = load(flags.workdir), None, flags.ids
+    command.protect(model.config.data, flags.nodes, flags.edges, flags.features, flags.ids_file)
     if changed := {
         name: flags[name].value for name in ("nodes", "edges", "features") if flags[name].value
     }:
@@ -29,7 +31,7 @@ def main(command: Command) -> None:
         ids = read_id_list(flags.ids_file, model.graph.encoding.get("id_column", ""))
     table = model.predict(ids, graph=graph, embeddings=bool(flags.embeddings))
     write_table(output, table)
-    command.say(f"Wrote {len(table):,} rows to {output}")
+    command.say(f"Wrote {counted(len(table), 'row')} to {output}")
 
 
 if __name__ == "__main__":

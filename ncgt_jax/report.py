@@ -7,16 +7,14 @@ python -m ncgt_jax.report --config=configs/cora_hybrid.py --output=contexts.html
 from pathlib import Path
 
 from ncgt_jax.cli import Command
-from ncgt_jax.errors import NcgtError
 from ncgt_jax.startup import read_graph, start_jax
 
 
 def main(command: Command) -> None:
     flags = command.flags
     command.require_config_or_workdir()
-    output = Path(flags.output or Path(flags.workdir or "") / "report.html").expanduser()
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise NcgtError(f"--output must end in .html, not {flags.output!r}.")
+    default = Path(flags.workdir or "").expanduser() / "report.html"
+    output = command.output(".html", ".htm") if flags.output else default
     from ncgt_jax.analysis.report.page import write_page
     from ncgt_jax.jobs.report import graph_report, run_report
 

@@ -12,8 +12,9 @@ OPENING = """# Settings
 
 A config is a Python file whose `get_config()` returns a dict, such as `{"context": {"k": 7}}`.
 A flag overrides it: `--config.context.k=10`, with lists separated by commas. A shipped config is
-also found by its name, as in `--config=cora_hybrid`. [Data](data.md#settings) has the `data`
-settings. `runtime` settings change results by rounding at most, and may differ when a run resumes.
+also found by its name, as in `--config=cora_hybrid`. The defaults below hold where it is silent.
+[Data](data.md#settings) has the `data` settings.
+`runtime` settings change results by rounding at most, and may differ when a run resumes.
 
 `scripts/settings_page.py` writes this page.
 """

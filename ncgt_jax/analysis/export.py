@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ncgt_jax.errors import NcgtError
 from ncgt_jax.storage import atomic_path
 
 if TYPE_CHECKING:
@@ -12,13 +11,6 @@ if TYPE_CHECKING:
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
-
-
-def table_path(name: str) -> Path:
-    """Checked before the work, so that none is lost to a misspelt ending."""
-    if Path(name).suffix.lower() not in (".csv", ".parquet"):
-        raise NcgtError(f"--output must end in .csv or .parquet, not {name!r}.")
-    return Path(name)
 
 
 def write_table(path: Path, table: "pd.DataFrame") -> None:

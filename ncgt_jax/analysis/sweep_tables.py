@@ -37,13 +37,9 @@ class Outcome(NamedTuple):
 
     @property
     def status(self) -> str:
-        return (
-            "done"
-            if "results" in self.record
-            else "failed"
-            if "error" in self.record
-            else "not run"
-        )
+        if "results" in self.record:
+            return "done"
+        return "failed" if "error" in self.record else "not run"
 
 
 def long_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
@@ -87,13 +83,17 @@ def headline_rows(outcomes: Sequence[Outcome]) -> list[dict[str, str]]:
             figures = {
                 "score": name,
                 "val accuracy": validation,
-                "ours": f"{score['mean']:.4f} ± {score['std']:.4f}" if score else outcome.status,
+                "result": _with_spread(score) if score else outcome.status,
                 "seeds": str(len(score["per_seed"])) if score else "",
                 "published": "" if published is None else f"{published:.4f}",
                 "difference": f"{score['mean'] - published:+.4f}" if score and published else "",
             }
             rows.append(_settings(outcome.cell, names) | figures)
     return rows
+
+
+def _with_spread(score: Mapping[str, Any]) -> str:
+    return f"{score['mean']:.4f}" + (f" ± {score['std']:.4f}" if len(score["per_seed"]) > 1 else "")
 
 
 def best_by_validation(outcomes: Sequence[Outcome]) -> list[str]:
@@ -111,7 +111,7 @@ def best_by_validation(outcomes: Sequence[Outcome]) -> list[str]:
         sign = -1 if name == "val_loss" else 1
         best = max(group, key=lambda outcome: sign * outcome.scores[name]["mean"])
         test = best.scores.get("test_accuracy")
-        tested = f", test accuracy {test['mean']:.4f} ± {test['std']:.4f}" if test else ""
+        tested = f", test accuracy {_with_spread(test)}" if test else ""
         lines.append(
             f"Best by validation: {best.cell} ({name} {best.scores[name]['mean']:.4f}{tested})."
         )

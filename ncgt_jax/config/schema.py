@@ -115,7 +115,7 @@ class TrainConfig(Section):
         "The validation metric that picks the best epoch.",
         choices=("accuracy", "macro_f1", "roc_auc", "loss"),
     )
-    pretrained: str = setting("", "A run folder of `pretrain`, whose encoder to start from.")
+    pretrained: str = setting("", "A run folder of pretrain or train: its encoder is the start.")
 
     @property
     def seeds(self) -> range:

@@ -120,7 +120,18 @@ def _skeleton(
     ordered = nodes.take(rows)
     ids = tuple(ordered.text(id_column).to_pylist())
     adjacency = to_adjacency(edges.renumbered(new_rows), ids, config.drop, notes)
+    _refuse_totals(nodes.name, ids, int(new_rows[-1]), adjacency)
     return _Skeleton(ordered, id_column, ids, adjacency, rows, len(nodes), config.drop, notes)
+
+
+def _refuse_totals(name: str, ids: tuple[str, ...], last: int, adjacency: sp.csr_array) -> None:
+    """A spreadsheet's row of sums would pass for a node, and distort the scaling of columns."""
+    is_named_so = last != ABSENT and ids[last].strip().casefold() in ("total", "grand total", "sum")
+    if is_named_so and not adjacency[[last]].nnz and last not in adjacency.indices:
+        raise NcgtError(
+            f"{name} ends with {ids[last]!r}, which has no edges and looks like a row of totals. "
+            "Delete it, or move it up if it is a node."
+        )
 
 
 def _matrix(skeleton: _Skeleton, features: Any, width: int) -> Features | None:

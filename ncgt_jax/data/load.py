@@ -33,6 +33,8 @@ TABLE_SETTINGS = (
 
 def load_graph(config: DataConfig) -> Graph:
     """Reads the graph that the settings describe."""
+    if not isinstance(config, DataConfig):
+        raise NcgtError("load_graph takes a config's data section: load_graph(config.data).")
     if not config.source:
         return _from_tables(config)
     _refuse_idle_settings(config)

@@ -68,7 +68,10 @@ def rows_of(graph: Graph, ids: Iterable[Any] | None) -> Rows:
     places = {name: row for row, name in enumerate(graph.ids)}
     if unknown := [name for name in wanted if name not in places]:
         examples = ", ".join(map(repr, unknown[:5]))
-        raise NcgtError(f"Ids that are not nodes of the graph: {len(unknown)}, such as {examples}.")
+        raise NcgtError(
+            f"Ids that are not nodes of the graph: {len(unknown)}, such as {examples}. "
+            "A new node needs the changed graph that holds it."
+        )
     if not wanted:
         raise NcgtError("The list of ids is empty.")
     return np.array([places[name] for name in wanted], np.int32)

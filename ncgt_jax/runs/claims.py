@@ -48,10 +48,11 @@ def refuse_other_job(manifest: Path, newest_version: int, identity: dict[str, An
         read_manifest(manifest, newest_version)["identity"],
         json.loads(json.dumps(identity)),
     )
+    is_same_kind = theirs.get("kind") == ours["kind"]
     differences = [
         _difference(name, theirs.get(name, "the default"), ours.get(name, "the default"))
         for name in sorted(theirs | ours)
-        if theirs.get(name) != ours.get(name)
+        if theirs.get(name) != ours.get(name) and (name == "kind" or is_same_kind)
     ]
     if differences:
         raise NcgtError(

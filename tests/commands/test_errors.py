@@ -55,3 +55,20 @@ def test_a_corrupt_checkpoint(run_command, tiny_run, tmp_path):
 def test_half_a_job_of_several_processes(run_command, tmp_path):
     result = run_command("train", CORA, cwd=tmp_path, NCGT_NUM_PROCESSES="2")
     assert_one_error(result, "NCGT_COORDINATOR=''")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("predict --workdir=run --nodes=mine.csv --output=./mine.csv", "one of the inputs"),
+        ("cluster --config=custom --config.data.nodes=mine.csv --output=mine.csv", "of the inputs"),
+        ("evaluate --workdir=run --output=mine.csv", "must end in .json"),
+        ("evaluate --workdir=run --output=run/run.json", "part of a run folder"),
+        ("contexts --config=cora_hybrid --output=run/data/graph.npz", "part of a run folder"),
+    ],
+)
+def test_an_output_never_replaces_an_input(run_command, tiny_run, tmp_path, arguments, message):
+    shutil.copytree(tiny_run, tmp_path / "run")
+    (tmp_path / "mine.csv").write_text("mine")
+    assert_one_error(run_command(*arguments.split(), cwd=tmp_path), message)
+    assert (tmp_path / "mine.csv").read_text() == "mine"

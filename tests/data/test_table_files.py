@@ -156,6 +156,11 @@ def test_faulty_edge_tables_name_the_cause(load, edges, message):
         load(edges=edges)
 
 
+def test_a_row_of_totals_is_not_taken_for_a_node(load):
+    with pytest.raises(NcgtError, match="row of totals"):
+        load(NODES + "Total" + "," * NODES.partition("\n")[0].count(",") + "\n")
+
+
 def test_faults_can_be_dropped_and_are_reported(load):
     graph = load(
         NODES.replace("val,,", "val,-inf,") + "7,cats,val,9,Oslo\n",

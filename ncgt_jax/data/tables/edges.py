@@ -127,7 +127,8 @@ def _weights(edges: Table, name: str) -> np.ndarray:
         words = edges.text(name).filter(weights.is_word)
         raise NcgtError(
             f"{edges.name}: column {name!r} has {counted(len(words), 'weight')} not written as a "
-            f"plain number like 1234.5: {examples(words)}."
+            f"plain number like 1234.5: {examples(words)}. The first is of edge number "
+            f"{weights.is_word.argmax() + 1:,}."
         )
     return weights.values
 
