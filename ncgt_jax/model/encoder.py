@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from ncgt_jax.config import ModelConfig
 from ncgt_jax.graph import UNREACHABLE
 from ncgt_jax.model.noise import dropout, fold
-from ncgt_jax.model.ops import gelu, matmul, standardise, take_rows, transposed
+from ncgt_jax.model.ops import gelu, matmul, row_max, standardise, take_rows, transposed
 
 # Unrolling speeds up the backward pass. Deeper stacks loop, so compile time stays flat.
 _UNROLLED_LAYERS = 2
@@ -104,7 +104,7 @@ class Layer(nn.Module):
         )
         scores = matmul(queries * by_head[2] ** -0.5, transposed(keys))
         scores = scores.astype(jnp.float32) + jnp.where(mask, 0, -1e30)[None, None]
-        weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+        weights = jnp.exp(scores - row_max(jax.lax.stop_gradient(scores)))
         totals = weights.sum(-1, keepdims=True)
         dropped = dropout(weights, config.attention_dropout, key, 0).astype(values.dtype)
         # Dividing after the product touches head_size numbers a query rather than one a slot.
@@ -136,5 +136,5 @@ class Encoder(nn.Module):
         )(self.config, name="layers")
         tokens = Tokens(self.config, self.num_roles, name="tokens")(context)
         tokens, attention = layers(tokens, jnp.arange(self.config.layers), context)
-        shares = (context.mask / context.mask.sum())[:, None]
-        return (shares * tokens).sum(0), (shares * attention.mean(0)).sum(0)
+        shares = context.mask / context.mask.sum()
+        return shares @ tokens, shares @ attention.mean(0)

@@ -27,7 +27,9 @@ class Compressed(NamedTuple):
     def times(self, dense: Float[Array, "inner width"]) -> Float[Array, "rows width"]:
         values, indices, indptr = map(jnp.asarray, self)
         shape = len(indptr) - 1, len(dense)
-        return sparse.BCSR((values, indices, indptr), shape=shape) @ dense
+        width = dense.shape[1]
+        padded = jnp.pad(dense, ((0, 0), (0, -width % 8)))  # Whole vectors are much faster.
+        return (sparse.BCSR((values, indices, indptr), shape=shape) @ padded)[:, :width]
 
 
 class SparseRows(NamedTuple):

@@ -9,11 +9,21 @@ from jaxtyping import Array, Float, Int, Shaped
 
 AnyArray: TypeAlias = Array | np.ndarray  # On a device, or still on the host.
 _NORM_EPSILON = 1e-12
+_SHORT_ROW = 16
 
 
 def gelu(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """The exact GELU. `jax.nn.gelu` goes through erfc, which takes twice as long."""
     return 0.5 * values * (1 + jax.lax.erf(values * 0.5**0.5))
+
+
+def row_max(values: Float[Array, "*rows width"]) -> Float[Array, "*rows 1"]:
+    """Short rows go by halves: a reduction costs as much for 8 numbers as for 30."""
+    if values.shape[-1] > _SHORT_ROW:
+        return values.max(-1, keepdims=True)
+    while (width := values.shape[-1]) > 1:
+        values = jnp.maximum(values[..., : (width + 1) // 2], values[..., width // 2 :])
+    return values
 
 
 def take_rows(table: Shaped[AnyArray, "rows ..."], indices: Int[AnyArray, "..."]) -> Array:
