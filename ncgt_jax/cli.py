@@ -148,6 +148,8 @@ def _show_log(level: int) -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(level)
     log.propagate = False
+    # Orbax raises one failed read of a damaged checkpoint, and asyncio would trace each other one.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
 
 
 def _stop(number: int, _: object) -> None:
