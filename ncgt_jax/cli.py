@@ -97,6 +97,7 @@ class Command:
     def run(self, main: Callable[["Command"], None]) -> NoReturn:
         # Imports and tracing make millions of objects that live on; rescanning them is slow.
         gc.set_threshold(200_000, 50, 100)
+        _silence_abandoned_reads()
         for number in STOP_SIGNALS:
             signal.signal(number, _stop)
         try:
@@ -148,7 +149,16 @@ def _show_log(level: int) -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(level)
     log.propagate = False
-    # Orbax raises one failed read of a damaged checkpoint, and asyncio would trace each other one.
+
+
+def _silence_abandoned_reads() -> None:
+    """Orbax raises one failed read of a damaged checkpoint; each other would print a traceback."""
+
+    def report(unraisable: Any) -> None:
+        if "Event loop is closed" not in str(unraisable.exc_value):
+            sys.__unraisablehook__(unraisable)
+
+    sys.unraisablehook = report
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
 
 
