@@ -4,6 +4,7 @@ python -m ncgt_jax.cluster --workdir=runs/encoder --output=clusters.csv
 """
 
 from ncgt_jax.analysis.export import write_table
+from ncgt_jax.analysis.scores import with_spread
 from ncgt_jax.cli import Command
 from ncgt_jax.startup import read_graph, start_jax
 
@@ -31,8 +32,7 @@ def main(command: Command) -> None:
     assignments, scores = cluster(graph, points, flags.clusters)
     write_table(output, pd.DataFrame({"id": graph.ids, "cluster": assignments}))
     for name, score in scores.items():
-        deviation = f" ± {score['std']:.3f}" if len(score["per_seed"]) > 1 else ""
-        command.say(f"{name} {score['mean']:.3f}{deviation}")
+        command.say(f"{name} {with_spread(score, digits=3)}")
     command.say(f"Wrote {graph.num_nodes:,} rows to {output}")
 
 

@@ -15,9 +15,9 @@ def main(command: Command) -> None:
 
     job = Pretrain(graph, config)
     run = job.run_in(command.flags.workdir or job.default_folder(f"{command.config_name}_encoder"))
+    losses = {epoch["epoch"]: epoch["train_loss"] for epoch in run.history}
     for number, task in enumerate(config.pretrain.tasks):
         ends = number * config.pretrain.epochs + 1, (number + 1) * config.pretrain.epochs
-        losses = {epoch["epoch"]: epoch["train_loss"] for epoch in run.history}
         if all(end in losses for end in ends):
             command.say(f"Loss on {task}: {losses[ends[0]]:.5f} to {losses[ends[1]]:.5f}")
     command.say(f"Run folder: {run.path}", "Fine-tune it with --config.train.pretrained=FOLDER.")

@@ -45,6 +45,11 @@ def spread(per_seed: Sequence[float]) -> dict[str, Any]:
     return {"mean": float(np.mean(per_seed)), "std": deviation, "per_seed": list(per_seed)}
 
 
+def with_spread(score: dict[str, Any], digits: int = 4) -> str:
+    deviation = f" ± {score['std']:.{digits}f}" if len(score["per_seed"]) > 1 else ""
+    return f"{score['mean']:.{digits}f}{deviation}"
+
+
 def summary_lines(results: dict[str, Any]) -> list[str]:
     seeds, lines = results["seeds"], []
     for split, title in ("val", "Validation"), ("test", "Test"):
@@ -56,11 +61,7 @@ def summary_lines(results: dict[str, Any]) -> list[str]:
                 ("roc_auc", "ROC AUC"),
             )
         }
-        parts = [
-            f"{name} {score['mean']:.4f}" + (f" ± {score['std']:.4f}" if len(seeds) > 1 else "")
-            for name, score in shown.items()
-            if score
-        ]
+        parts = [f"{name} {with_spread(score)}" for name, score in shown.items() if score]
         if parts:
             lines.append(f"{title} {', '.join(parts)} ({results[f'{split}_nodes']:,} nodes)")
     if len(seeds) > 1:

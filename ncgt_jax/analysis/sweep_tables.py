@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from ncgt_jax.analysis.export import write_table
+from ncgt_jax.analysis.scores import with_spread
 from ncgt_jax.config.sweeps import Cell, shown
 from ncgt_jax.storage import write_text
 
@@ -83,17 +84,13 @@ def headline_rows(outcomes: Sequence[Outcome]) -> list[dict[str, str]]:
             figures = {
                 "score": name,
                 "val accuracy": validation,
-                "result": _with_spread(score) if score else outcome.status,
+                "result": with_spread(score) if score else outcome.status,
                 "seeds": str(len(score["per_seed"])) if score else "",
                 "published": "" if published is None else f"{published:.4f}",
                 "difference": f"{score['mean'] - published:+.4f}" if score and published else "",
             }
             rows.append(_settings(outcome.cell, names) | figures)
     return rows
-
-
-def _with_spread(score: Mapping[str, Any]) -> str:
-    return f"{score['mean']:.4f}" + (f" ± {score['std']:.4f}" if len(score["per_seed"]) > 1 else "")
 
 
 def best_by_validation(outcomes: Sequence[Outcome]) -> list[str]:
@@ -111,7 +108,7 @@ def best_by_validation(outcomes: Sequence[Outcome]) -> list[str]:
         sign = -1 if name == "val_loss" else 1
         best = max(group, key=lambda outcome: sign * outcome.scores[name]["mean"])
         test = best.scores.get("test_accuracy")
-        tested = f", test accuracy {_with_spread(test)}" if test else ""
+        tested = f", test accuracy {with_spread(test)}" if test else ""
         lines.append(
             f"Best by validation: {best.cell} ({name} {best.scores[name]['mean']:.4f}{tested})."
         )
