@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+AS_GIVEN = "the config without changes"
+
 
 def log_softmax(logits: Float[np.ndarray, "*rows classes"]) -> Float[np.ndarray, "*rows classes"]:
     shifted = logits.astype(np.float64) - logits.max(-1, keepdims=True)
@@ -51,9 +53,8 @@ def with_spread(score: dict[str, Any], digits: int = 4) -> str:
 
 
 def summary_lines(results: dict[str, Any]) -> list[str]:
-    seeds, lines = results["seeds"], []
-    if "variant" in results:
-        lines.append(f"Chosen on validation: {results['variant']}")
+    seeds, kept = results["seeds"], [each for each in results.get("variants", []) if each["kept"]]
+    lines = [f"Chosen on validation: {each['changes'] or AS_GIVEN}" for each in kept]
     for split, title in ("val", "Validation"), ("test", "Test"):
         shown = {
             name: results.get(f"{split}_{key}")

@@ -14,7 +14,7 @@ from ncgt_jax.config.settings import Section, parse_value, setting
 from ncgt_jax.errors import NcgtError, did_you_mean
 
 MAX_CANDIDATES = 10_000
-VARIED_SECTIONS = "model", "train", "consistency"
+_VARIED_SECTIONS = "model", "train", "consistency"
 _NEVER_VARIED = (
     "model.architecture",
     "train.seed",
@@ -283,7 +283,7 @@ def _changes(text: str) -> dict[str, Any]:
     changes = {}
     for name, _, value in (part.partition("=") for part in text.split()):
         require_setting(name)
-        if name in _NEVER_VARIED or name.split(".")[0] not in VARIED_SECTIONS:
+        if name in _NEVER_VARIED or name.split(".")[0] not in _VARIED_SECTIONS:
             raise NcgtError(f"{name} must be the same for all alternatives.")
         changes[name] = parse_value(name, value, SETTINGS[name].default)
     return changes

@@ -1,16 +1,16 @@
 """Training a node classifier, and scoring it."""
 
 import dataclasses
-import logging
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ncgt_jax.analysis.scores import scores, spread
 from ncgt_jax.config import Config
-from ncgt_jax.config.schema import VARIED_SECTIONS
-from ncgt_jax.errors import Interrupted, NcgtError
+from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph import Graph, Rows
+from ncgt_jax.jobs import variants
 from ncgt_jax.jobs.pretrain import Encoders
 from ncgt_jax.jobs.run import Job, Run, open_run
 from ncgt_jax.jobs.setup import Setup
@@ -19,10 +19,7 @@ from ncgt_jax.runs.checkpoints import Best
 from ncgt_jax.selector.interface import Selector
 from ncgt_jax.training.classification import classification_task
 from ncgt_jax.training.consistency import Consistency
-from ncgt_jax.training.loop import Diverged, InMemory, Loop
-
-_log = logging.getLogger(__name__)
-_AS_GIVEN = "the config without changes"
+from ncgt_jax.training.loop import InMemory, Loop
 
 
 class Classify(Job):
@@ -60,41 +57,20 @@ class Classify(Job):
                 parts.append(consistency.pool)
         return np.unique(np.concatenate(parts))
 
-    def choose(self, setup: Setup) -> tuple[Setup, InMemory | None]:
-        """Trains the first seed with each variant. The first of best validation score wins."""
-        resolved = [
-            dataclasses.replace(each, context=setup.config.context) for each in self._variants
-        ]
-        setups = [Setup.with_inputs(config, setup.inputs, setup.selector) for config in resolved]
+    def choose(
+        self, setup: Setup, save_scores: Callable[[], None]
+    ) -> tuple[Setup, InMemory | None]:
+        setups = {
+            changes: setup.varied(dataclasses.replace(config, context=setup.config.context))
+            for config, changes in self._variants.items()
+        }
         if len(setups) == 1:
-            return setups[0], None
+            return setups.popitem()[1], None
         # All are made first, so that one that cannot fit is refused before any training.
-        loops = [self.loop(each, num_seeds=1) for each in setups]
-        trials, ranks = [InMemory() for _ in loops], []
-        for number, changes in enumerate(self._variants.values()):
-            _log.info("Variant %d of %d: %s", number + 1, len(loops), changes or _AS_GIVEN)
-            ranks.append(self._try(loops[number], trials[number]))
-        if max(ranks) == -np.inf:
-            raise NcgtError("No variant kept a finite loss. Lower train.learning_rate.")
-        winner = int(np.argmax(ranks))
-        _log.info("Keeping variant %d.", winner + 1)
-        return setups[winner], trials[winner]
-
-    def _try(self, loop: Loop, trial: InMemory) -> float:
-        """The validation score, signed so that higher is better."""
-        try:
-            (best,) = loop.run(trial).values()
-        except Diverged:
-            _log.warning("Its loss stopped being finite, so it is left out.")
-            return -np.inf
-        except Interrupted:
-            raise Interrupted(
-                "Stopped by a signal while comparing variants. The same command starts again."
-            ) from None
+        loops = {changes: self.loop(each, num_seeds=1) for changes, each in setups.items()}
         metric = self.config.train.select_by
-        score = trial.history[best.epoch - 1][f"val_{metric}"]
-        _log.info("Its validation %s is %.4f.", metric, score)
-        return -score if metric == "loss" else score
+        winner, trial = variants.compare(loops, metric, self.variant_scores, save_scores)
+        return setups[winner], trial
 
     def loop(self, setup: Setup, **train: Any) -> Loop:
         """A stored setup has the chosen variant's settings, and an earlier start's runtime."""
@@ -110,10 +86,8 @@ class Classify(Job):
     def results(self, setup: Setup, best: dict[int, Best]) -> dict[str, Any]:
         if len(self._variants) == 1:
             return evaluate(setup, best)
-        kept = dataclasses.replace(
-            self.config, **{name: getattr(setup.config, name) for name in VARIED_SECTIONS}
-        )
-        return evaluate(setup, best) | {"variant": self._variants[kept] or _AS_GIVEN}
+        compared = list(self._variants.values()), self.config.train.select_by, self.variant_scores
+        return evaluate(setup, best) | {"variants": variants.summary(*compared)}
 
 
 def _require_labels(graph: Graph, config: Config) -> None:

@@ -14,6 +14,7 @@ from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph import UNLABELLED, Graph, Rows
 from ncgt_jax.jobs.run import Run
 from ncgt_jax.jobs.setup import uses_contexts
+from ncgt_jax.training.feeds import shares_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +36,8 @@ class Explanation:
     confidence: float
     encoder_logit: float  # These two add up to the winning class's logit.
     residual_logit: float
-    # A row a context node, the target first: id, label, pagerank, similarity, hop, attention.
+    # A row a context node, the target first: id, label, pagerank, similarity, hop, attention
+    # and, with the context residual, the share that it votes with.
     context: "pd.DataFrame"
 
 
@@ -135,6 +137,7 @@ def explain(run: Run, graph: Graph, rows: Rows) -> list[Explanation]:
         raise NcgtError("Only a Graph-Bert classifier has a label and a context to explain.")
     setup, settings = run.setup.covering(graph, rows), run.setup.config.context
     models, contexts = [best.weights for best in run.best.values()], setup.inputs.contexts
+    model = setup.config.model
     chunks = zip(*setup.outputs(models, rows), strict=True)
     logits, _, residual_logits, attention = (np.concatenate(field, axis=1) for field in chunks)
     pagerank = PageRank(graph, dataclasses.replace(settings, solver="push"))
@@ -156,6 +159,8 @@ def explain(run: Run, graph: Graph, rows: Rows) -> list[Explanation]:
             "hop": context.hops[0, mask],
             "attention": attention[:, place, mask].mean(0),
         }
+        if model.residual == "context":
+            table["share"] = shares_of(context, model.own_share)[0, mask]
         encoder = float(logits[:, place, winner].mean()) - residual
         confidence = float(probabilities[winner])
         return Explanation(

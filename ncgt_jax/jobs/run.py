@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from ncgt_jax.graph import Graph, Rows
 from ncgt_jax.jobs.setup import Setup
 from ncgt_jax.progress import timed
 from ncgt_jax.runs.checkpoints import Best
-from ncgt_jax.runs.folder import RunFolder
+from ncgt_jax.runs.folder import RunFolder, VariantScores
 from ncgt_jax.selector.interface import Selector
 from ncgt_jax.selector.selection import ContextBuilder
 from ncgt_jax.storage import fingerprint
@@ -43,6 +44,7 @@ class Job:
 
     def __init__(self, graph: Graph, config: Config, selector: Selector | None) -> None:
         self.graph, self.config, self.selector = graph, config, selector
+        self.variant_scores: VariantScores = {}
 
     def rows(self) -> Rows:
         """The nodes that need contexts."""
@@ -66,33 +68,43 @@ class Job:
     def select(self) -> Setup:
         return Setup.select(self.graph, self.config, self.rows(), self.selector)
 
-    def choose(self, setup: Setup) -> tuple[Setup, InMemory | None]:
+    def choose(
+        self, setup: Setup, save_scores: Callable[[], None]
+    ) -> tuple[Setup, InMemory | None]:
         """The setup to carry out, and any training that went into choosing it."""
         return setup, None
 
     def run_in_memory(self, setup: Setup | None = None) -> Run:
-        (setup, trial), store = self.choose(setup or self.select()), InMemory()
+        (setup, trial), store = self.choose(setup or self.select(), lambda: None), InMemory()
         best = self.loop(setup).run(store, trial)
         return Run(self.kind, setup, best, store.history, self.results(setup, best))
 
     def run_in(self, workdir: str | Path) -> Run:
         """Starts, resumes or, if it has finished, just opens this job's run."""
         folder, identity = RunFolder(workdir), self.identity()
+
+        def save_scores() -> None:
+            with together():
+                folder.write_manifest(identity, self.config)
+                folder.write_variant_scores(self.variant_scores)
+
         with contextlib.ExitStack() as held:
             with together():
                 held.enter_context(folder.claim(identity))
                 is_finished, is_begun = folder.results() is not None, folder.has_inputs
+                self.variant_scores = folder.variant_scores()
             if is_finished:
                 _log.info("This run has already finished.")
                 return open_run(workdir, self.selector)
             if is_begun:
                 setup, trial = _stored_setup(folder, self.selector), None
             else:
-                setup, trial = self.choose(self.select())
+                setup, trial = self.choose(self.select(), save_scores)
             loop = self.loop(setup)  # A job that cannot fit is refused here, before any writing.
             with together(), timed("save"):
                 if not is_begun:
-                    folder.create(identity, setup.config, setup.inputs)
+                    folder.write_manifest(identity, setup.config)
+                    folder.write_inputs(setup.inputs)
             best = loop.run(folder, trial)
             results = self.results(setup, best)
             with together():

@@ -63,6 +63,13 @@ class Setup:
         scaling = Scaling.fit(inputs.graph.features, config.model)
         return cls(config, inputs, inputs.graph, scaling, selector)
 
+    def varied(self, config: Config) -> "Setup":
+        """With other model and training settings. The features are read again only if need be."""
+        ours, theirs = self.config.model, config.model
+        if (ours.feature_norm, ours.normalize) == (theirs.feature_norm, theirs.normalize):
+            return dataclasses.replace(self, config=config)
+        return self.with_inputs(config, self.inputs, self.selector)
+
     @property
     def graph(self) -> Graph:
         return self.inputs.graph

@@ -6,7 +6,7 @@ import importlib.metadata
 import json
 import platform
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 
@@ -14,6 +14,9 @@ from ncgt_jax.config import Config
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.runs import checkpoints, claims, inputs
 from ncgt_jax.storage import write_json, write_text
+
+# Validation scores by a variant's changes; None where the loss stopped being finite.
+VariantScores: TypeAlias = dict[str, float | None]
 
 FORMAT_VERSION = 1
 _LIBRARIES = (
@@ -52,7 +55,7 @@ class RunFolder:
     def has_inputs(self) -> bool:
         return inputs.are_stored(self.path / "data")
 
-    def create(self, identity: dict[str, Any], config: Config, given: inputs.Inputs) -> None:
+    def write_manifest(self, identity: dict[str, Any], config: Config) -> None:
         manifest = {
             "format_version": FORMAT_VERSION,
             "identity": identity,
@@ -61,7 +64,18 @@ class RunFolder:
         }
         if self._is_writer:
             write_json(self.path / "run.json", manifest)
+
+    def write_inputs(self, given: inputs.Inputs) -> None:
+        if self._is_writer:
             inputs.write(self.path / "data", given)
+
+    def variant_scores(self) -> VariantScores:
+        path = self.path / "variants.json"
+        return claims.read_json(path) if path.exists() else {}
+
+    def write_variant_scores(self, scores: VariantScores) -> None:
+        if self._is_writer:
+            write_json(self.path / "variants.json", scores)
 
     def manifest(self) -> dict[str, Any]:
         if not (self.path / "run.json").is_file():

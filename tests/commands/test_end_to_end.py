@@ -8,7 +8,7 @@ import pytest
 import synthetic
 from sklearn.metrics import adjusted_rand_score
 
-from ncgt_jax import load, select_contexts
+from ncgt_jax import fit, load, select_contexts
 
 
 @pytest.fixture
@@ -106,3 +106,17 @@ def test_pretrain_cluster_and_report(succeed, tiny_files, tiny_graph, tmp_path):
     succeed("report", config, "--output=contexts.html")
     for page in "encoder/report.html", "contexts.html":
         assert "topological" in (tmp_path / page).read_text(encoding="utf-8")
+
+
+def test_the_report_names_the_variants_and_shows_shares(succeed, tiny_graph, tiny_config, tmp_path):
+    linear = "model.encoder_weight=0 train.learning_rate=0.03"
+    changes = {"train.learning_rate": 0.0, "train.alternatives": linear, "model.own_share": 0.25}
+    config = tiny_config.updated(synthetic.RECIPE_SETTINGS).updated(changes)
+    context = fit(tiny_graph, config, workdir=tmp_path / "run").explain("n50").context
+    others = context.similarity[1:].clip(lower=0)
+    np.testing.assert_allclose(context.share, [0.25, *(0.75 * others / others.sum())], atol=1e-5)
+
+    succeed("report", "--workdir=run")
+    page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    assert f"{linear}</bdi></td><td><small>kept" in page and "without changes" in page
+    assert "Share of the residual" in page and "Attention received" not in page

@@ -166,3 +166,17 @@ def test_two_processes_feed_mini_batches_and_one_can_take_over(start, start_pair
     for name in "pair", "alone":
         finish(start(tmp_path / name, *flags))
     np.testing.assert_allclose(*(first_losses(tmp_path / n) for n in ("pair", "alone")), atol=1e-4)
+
+
+def test_two_processes_compare_variants_as_one_does(start, start_pair, tmp_path):
+    settings = flatten(RECIPE_SETTINGS) | {"consistency.balance": 1.0, "model.normalize": "rows"}
+    flags = [f"--config.{name}={value}" for name, value in settings.items()]
+    flags += [
+        "--config.train.learning_rate=0",
+        "--config.train.alternatives=train.learning_rate=0.03",
+    ]
+    for process in *start_pair(tmp_path / "pair", *flags), start(tmp_path / "alone", *flags):
+        finish(process)
+    pair, alone = (json.loads(outcome(tmp_path / name)[0]) for name in ("pair", "alone"))
+    assert pair["variants"] == alone["variants"] and pair["variants"][1]["kept"]
+    np.testing.assert_allclose(*map(first_losses, tmp_path.iterdir()), atol=1e-4)

@@ -9,6 +9,7 @@ from ncgt_jax import Config, Model, NcgtError, fit, load, load_config
 from ncgt_jax.errors import Interrupted
 from ncgt_jax.jobs.classify import Classify
 from ncgt_jax.runs.folder import RunFolder
+from ncgt_jax.training.loop import Loop
 
 GOOD = "train.learning_rate=0.03 train.weight_decay=0.001"
 
@@ -33,7 +34,31 @@ def test_the_result_is_that_of_the_best_variant_alone(tiny_graph, config, plain,
     for found in fit(tiny_graph, config.updated(by)), stored, load(tmp_path):
         assert found.config == expected.config and found.history == expected.history
         assert found.predict().equals(expected.predict())
-    assert json.loads((tmp_path / "results.json").read_text())["variant"] == GOOD
+    variants = json.loads((tmp_path / "results.json").read_text())["variants"]
+    assert [each["changes"] for each in variants if each["kept"]] == [GOOD]
+    scores = [each[f"val_{metric}"] for each in variants]
+    assert len(scores) == 4 and scores[1] is None
+    assert scores[2] == pytest.approx(expected.evaluate()[f"val_{metric}"]["per_seed"][0], abs=1e-5)
+
+
+@pytest.mark.parametrize("finished", [1, 3])
+def test_a_stopped_comparison_goes_on(tiny_graph, config, finished, tmp_path, monkeypatch):
+    expected, trained = fit(tiny_graph, config, workdir=tmp_path / "whole"), []
+
+    def count_and_stop_once(*given, run=Loop.run):
+        trained.append(given)
+        if len(trained) == finished + 1:
+            raise Interrupted("Stopped.")
+        return run(*given)
+
+    monkeypatch.setattr(Loop, "run", count_and_stop_once)
+    with pytest.raises(Interrupted, match="go on from this variant"):
+        fit(tiny_graph, config, workdir=tmp_path / "stopped")
+    with pytest.raises(NcgtError, match="holds a different job"):
+        fit(tiny_graph, config.updated({"train.epochs": 3}), workdir=tmp_path / "stopped")
+    resumed = fit(tiny_graph, config, workdir=tmp_path / "stopped")
+    assert len(trained) == 6  # Four variants, the one that was stopped, and the winner's seeds.
+    assert resumed.history == expected.history and resumed._run.results == expected._run.results
 
 
 def test_a_resumed_run_keeps_its_choice(tiny_graph, config, plain, tmp_path, monkeypatch, caplog):

@@ -12,6 +12,7 @@ from ncgt_jax.analysis.report import classes as by_class
 from ncgt_jax.analysis.report import plots
 from ncgt_jax.analysis.report.classes import Classes
 from ncgt_jax.analysis.report.content import Report
+from ncgt_jax.analysis.scores import AS_GIVEN
 from ncgt_jax.data import describe
 from ncgt_jax.data.wording import counted
 from ncgt_jax.graph import UNLABELLED, UNREACHABLE
@@ -94,6 +95,7 @@ def _template() -> jinja2.Template:
     )
     environment.filters |= {"number": _number, "counted": counted}
     environment.globals |= {
+        "AS_GIVEN": AS_GIVEN,
         "UNLABELLED": UNLABELLED,
         "UNREACHABLE": UNREACHABLE,
         "METHOD_COLOURS": plots.METHOD_COLOURS,
