@@ -19,7 +19,7 @@ class DataSet:
     paper: str = "cora_hybrid"  # The papers give no settings for other graphs.
     splits: int = 1
     seeds: int = 5  # For each split.
-    trials: int = 32  # Settings tried for each tuned model.
+    trials: int = 80  # Settings tried for GCN and for MLP: as many as the recipe had.
     trial_seeds: int = 2
     tuned_on: str = ""  # Another data set whose chosen settings this one takes.
 
@@ -27,7 +27,7 @@ class DataSet:
 def _citation(name: str, **rest: Any) -> dict[str, DataSet]:
     public = DataSet({"source": f"planetoid/{name}"}, f"{name}_best", f"{name}_hybrid", seeds=20)
     public = dataclasses.replace(public, **rest)
-    papers = dataclasses.replace(public, data={"source": name}, seeds=5, trials=12, trial_seeds=1)
+    papers = dataclasses.replace(public, data={"source": name}, seeds=5, trials=32, trial_seeds=1)
     if name == "pubmed":  # Both splits train on the same nodes.
         papers = dataclasses.replace(papers, tuned_on="planetoid/pubmed")
     return {f"planetoid/{name}": public, name: papers}
@@ -39,11 +39,11 @@ def _musae(folder: str, stem: str, **columns: str) -> dict[str, str]:
 
 
 DATA_SETS = {
-    **_citation("cora"),
-    **_citation("citeseer"),
-    **_citation("pubmed", trial_seeds=1),
+    **_citation("cora", trials=240),
+    **_citation("citeseer", trials=140),
+    **_citation("pubmed", trials=100, trial_seeds=1),
     "facebook": DataSet(
-        _musae("facebook", "facebook", label_column="page_type"), seeds=3, trials=8, trial_seeds=1
+        _musae("facebook", "facebook", label_column="page_type"), seeds=3, trials=70, trial_seeds=1
     ),
     "twitch": DataSet(
         _musae("twitch_engb", "ENGB", id_column="new_id", label_column="mature"), trial_seeds=1
@@ -107,18 +107,24 @@ def config_of(name: str, model: str) -> Config:
 
 def trials_of(name: str, model: str) -> list[dict[str, Any]]:
     """A fixed random sample of the model's grid, after its usual settings."""
-    space, count = _BASELINE_SPACE, DATA_SETS[name].trials
-    if model == "encoder_off" and DATA_SETS[name].recipe == "custom":
-        space, count = _ENCODER_OFF_SPACE, 32
-    elif model == "encoder_off":  # These recipes were tuned with the encoder off to begin with.
-        space, count = _around(config_of(name, model)), 6
+    if model != "encoder_off":
+        return _sample(_BASELINE_SPACE, DATA_SETS[name].trials)
+    if DATA_SETS[name].recipe != "custom":  # These were tuned with the encoder off to begin with.
+        return _sample(_around(config_of(name, model)), 6)
+    linear = _sample(_ENCODER_OFF_SPACE, 32)
+    return linear + [settings | {"model.residual_size": 64} for settings in linear]
+
+
+def _sample(space: dict[str, list[Any]], count: int) -> list[dict[str, Any]]:
     usual, *others = itertools.product(*space.values())
     random.Random(0).shuffle(others)
     return [dict(zip(space, values, strict=True)) for values in [usual, *others][:count]]
 
 
 def _around(recipe: Config) -> dict[str, list[Any]]:
-    return {
-        "model.own_share": [round(recipe.model.own_share + step, 2) for step in (0, -0.1, 0.1)],
-        "train.weight_decay": [recipe.train.weight_decay * factor for factor in (1, 0.5, 2)],
-    }
+    decays = {"train.weight_decay": [recipe.train.weight_decay * factor for factor in (1, 0.5, 2)]}
+    if recipe.model.residual == "propagated":
+        steps = [recipe.model.residual_steps + more for more in (0, -2, 2)]
+        return {"model.residual_steps": steps} | decays
+    shares = [round(recipe.model.own_share + more, 2) for more in (0, -0.1, 0.1)]
+    return {"model.own_share": shares} | decays

@@ -1,31 +1,35 @@
-"""Cora on the public split, with the settings that did best on validation."""
+"""Cora on the public split, with the settings that did best on validation.
+
+The alternative is for the papers' split, whose training nodes are far from balanced.
+"""
 
 
 def get_config() -> dict:
     return {
         "data": {"source": "planetoid/cora"},
-        "context": {"method": "topological", "k": 32},
+        "context": {"method": "topological", "k": 7},
         "model": {
+            "hidden_size": 16,
             "layers": 1,
             "readout": "target",
-            "residual": "context",
+            "residual": "propagated",
+            "residual_size": 32,
             "use_role": False,
-            "dropout": 0.3,
+            "dropout": 0.7,
             "attention_dropout": 0.0,
-            "own_share": 0.35,
-            "encoder_weight": 0.03,
-            "feature_norm": 6.0,
+            "encoder_weight": 0.01,
+            "feature_norm": 1.0,
             "normalize": ["rows"],
-            "feature_gates": True,
-            "input_dropout": 0.5,
-            "context_dropout": 0.6,
+            "input_dropout": 0.65,
+            "context_dropout": 0.35,
         },
         "train": {
             "min_epoch_steps": 10,
-            "epochs": 30,
-            "learning_rate": 0.02,
+            "epochs": 45,
+            "learning_rate": 0.04,
             "schedule": "linear",
             "weight_decay": 0.001,
+            "alternatives": ["consistency.balance=0.35"],
         },
-        "consistency": {"weight": 3.0, "temperature": 0.5, "confidence": 0.5, "ramp_steps": 20},
+        "consistency": {"weight": 3.0, "nodes": 256, "balance": 0.1, "ramp_steps": 135},
     }

@@ -1,4 +1,4 @@
-"""Your own graph. Four variants are trained, and validation keeps one.
+"""Your own graph. Five variants are trained, and validation keeps one.
 
 python -m ncgt_jax.train --config=configs/custom.py --config.data.nodes=nodes.csv \
     --config.data.edges=edges.csv --config.data.label_column=topic
@@ -15,7 +15,11 @@ consistency.weight=4
 """
 WEAK_SIGNAL = """
 model.encoder_weight=0 model.feature_gates=false model.normalize=columns+rows model.own_share=0.4
-train.schedule=linear
+model.residual_size=32 model.feature_norm=1 train.schedule=linear
+"""
+STRUCTURE = """
+model.use_role=true model.encoder_weight=1 model.feature_gates=false model.feature_norm=1
+model.input_dropout=0.8 model.own_share=0.1
 """
 
 
@@ -40,7 +44,7 @@ def get_config() -> dict:
             "min_epoch_steps": 10,
             "max_steps": 300,
             "weight_decay": 0.002,
-            "alternatives": [MANY_LABELS, FEW_LABELS, WEAK_SIGNAL],
+            "alternatives": [MANY_LABELS, FEW_LABELS, WEAK_SIGNAL, STRUCTURE],
         },
         "consistency": {"temperature": 0.3, "confidence": 0.3, "balance": 0.35, "ramp_steps": 80},
     }

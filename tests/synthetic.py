@@ -28,6 +28,9 @@ RECIPE_SETTINGS = {
     "train": {"epochs": 6, "batch_size": 27, "min_epoch_steps": 3},
     "consistency": {"weight": 2.0, "nodes": 11, "confidence": 0.4, "ramp_steps": 5},
 }
+PROPAGATED_SETTINGS = RECIPE_SETTINGS | {
+    "model": RECIPE_SETTINGS["model"] | {"residual": "propagated", "residual_size": 9}
+}
 
 
 def tiny_tables(nodes=97):

@@ -68,10 +68,11 @@ def test_a_changed_graph_costs_only_the_nodes_asked_about(model, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("recipe", [synthetic.RECIPE_SETTINGS, synthetic.PROPAGATED_SETTINGS])
 def test_a_changed_graph_keeps_the_scaling_and_labels_of_training(
-    tiny_graph, tiny_config, tmp_path
+    tiny_graph, tiny_config, recipe, tmp_path
 ):
-    fit(tiny_graph, tiny_config.updated(synthetic.RECIPE_SETTINGS), workdir=tmp_path)
+    fit(tiny_graph, tiny_config.updated(recipe), workdir=tmp_path)
     model, (nodes, edges) = load(tmp_path), synthetic.tiny_tables()
     outlier = nodes[:1].assign(id="0", x0=1e4)
     grown = from_frames(pd.concat([nodes, outlier]).assign(label="cats"), edges, like=model.graph)

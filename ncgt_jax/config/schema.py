@@ -80,7 +80,13 @@ class ModelConfig(Section):
     input_dropout: float = setting(0.0, "Dropout of features.", least=0.0, most=0.99)
     attention_dropout: float = setting(0.3, "Dropout of attention weights.", least=0.0, most=0.99)
     residual: str = setting(
-        "graph_raw", "What bypasses the encoder.", choices=("none", "raw", "graph_raw", "context")
+        "graph_raw",
+        "What bypasses the encoder.",
+        choices=("none", "raw", "graph_raw", "context", "propagated"),
+    )
+    residual_steps: int = setting(8, "How far the propagated residual reaches.", least=1, most=100)
+    residual_size: int = setting(
+        0, "Width of a hidden layer before the residual's logits; 0 is none.", least=0, most=4096
     )
     own_share: float = setting(
         0.5, "The target's share of its context; scores divide the rest.", least=0.01, most=1.0

@@ -1,7 +1,7 @@
 """Training a node classifier, and scoring it."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,15 @@ from ncgt_jax.graph import Graph, Rows
 from ncgt_jax.jobs import variants
 from ncgt_jax.jobs.pretrain import Encoders
 from ncgt_jax.jobs.run import Job, Run, open_run
-from ncgt_jax.jobs.setup import Setup
+from ncgt_jax.jobs.setup import Setup, uses_contexts
 from ncgt_jax.progress import timed
 from ncgt_jax.runs.checkpoints import Best
 from ncgt_jax.selector.interface import Selector
 from ncgt_jax.training.classification import classification_task
 from ncgt_jax.training.consistency import Consistency
 from ncgt_jax.training.loop import InMemory, Loop
+
+_MOST_PROPAGATED = 500_000  # Every batch pays for a pass over all nodes.
 
 
 class Classify(Job):
@@ -36,6 +38,7 @@ class Classify(Job):
         super().__init__(graph, config, selector)
         _require_labels(graph, config)
         self._variants = config.variants()
+        _refuse_too_large(graph, self._variants)
         if pretrained is None and config.train.pretrained:
             pretrained = open_run(config.train.pretrained)
         self._encoders = pretrained and Encoders(pretrained)
@@ -88,6 +91,17 @@ class Classify(Job):
             return evaluate(setup, best)
         compared = list(self._variants.values()), self.config.train.select_by, self.variant_scores
         return evaluate(setup, best) | {"variants": variants.summary(*compared)}
+
+
+def _refuse_too_large(graph: Graph, configs: Iterable[Config]) -> None:
+    propagates = any(
+        uses_contexts(each) and each.model.residual == "propagated" for each in configs
+    )
+    if propagates and graph.num_nodes > _MOST_PROPAGATED:
+        raise NcgtError(
+            f"model.residual=propagated takes up to {_MOST_PROPAGATED:,} nodes, and the graph has "
+            f"{graph.num_nodes:,}. Use model.residual=context."
+        )
 
 
 def _require_labels(graph: Graph, config: Config) -> None:

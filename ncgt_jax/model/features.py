@@ -43,13 +43,13 @@ FeatureRows: TypeAlias = Float[AnyArray, "rows features"] | SparseRows
 
 
 @jax.custom_vjp
-def _sparse_product(
+def sparse_product(
     rows: SparseRows, kernel: Float[Array, "features width"]
 ) -> Float[Array, "rows width"]:
     return rows.by_row.times(kernel)
 
 
-_sparse_product.defvjp(
+sparse_product.defvjp(
     lambda rows, kernel: (rows.by_row.times(kernel), rows),
     lambda rows, cotangent: (None, rows.by_column.times(cotangent)),
 )
@@ -91,5 +91,5 @@ class Projection(nn.Module):
         if self.gated:  # Decaying both factors penalises a feature's row as a lasso does.
             kernel *= self.param("scale", nn.initializers.ones, (features,))[:, None]
         bias = self.param("bias", nn.initializers.zeros, (self.width,))[None]
-        product = _sparse_product(rows, kernel) if isinstance(rows, SparseRows) else rows @ kernel
+        product = sparse_product(rows, kernel) if isinstance(rows, SparseRows) else rows @ kernel
         return product + (bias if bias_weights is None else bias_weights[:, None] * bias)

@@ -1,6 +1,6 @@
 """Graph-Bert on a batch of contexts: the projections, the vmapped encoder, and the head."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import flax.linen as nn
 import jax
@@ -9,14 +9,15 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from ncgt_jax.config import ModelConfig
 from ncgt_jax.model.encoder import Context, Encoder
-from ncgt_jax.model.features import FeatureRows, Projection, drop_features
+from ncgt_jax.model.features import FeatureRows, Projection, count_rows, drop_features
 from ncgt_jax.model.noise import dropout_factors, fold
 from ncgt_jax.model.ops import AnyArray, as_blocks, take_rows
+from ncgt_jax.model.propagation import Propagation
 
 _TOKENS_A_BLOCK = 512
 _LABEL_GAIN = 3.0  # One label has to be heard beside many features.
 # Sites of dropout. Those of the layers are their depths.
-_FEATURES, _RESIDUAL_FEATURES, _SLOTS = 1000, 1001, 1002
+_FEATURES, _RESIDUAL_FEATURES, _SLOTS, _RESIDUAL_LAYER, _VOTERS = range(1000, 1005)
 
 
 class ContextBatch(NamedTuple):
@@ -49,23 +50,27 @@ class GraphBert(nn.Module):
     @nn.compact
     def __call__(
         self,
-        feature_table: Float[Array, "nodes features"] | None,
+        shared: Float[Array, "nodes features"] | Propagation | None,
         batch: ContextBatch,
         targets: Int[Array, " batch"],
         key: UInt32[Array, ""] | None,
     ) -> Outputs:
         config = self.config
         keys = None if key is None else fold(key, targets)
-        rows = batch.features if feature_table is None else take_rows(feature_table, batch.distinct)
-        assert rows is not None
+        rows = batch.features
+        if rows is None:
+            rows = take_rows(cast(Array, shared), batch.distinct)
         rows = self._drop_features(rows, key, batch.distinct, _FEATURES)
-        kept = self._kept_slots(batch, keys)
+        kept, hidden_residual = self._kept_slots(batch, keys), None
         if config.residual == "context":
-            hidden_residual, residual_logits = None, self._context_residual(rows, batch, kept)
+            bypass = self._context_residual(rows, batch, kept)
+        elif isinstance(shared, Propagation):
+            bypass = take_rows(self._propagated_residual(shared, key), targets)
         else:
-            hidden_residual, residual_logits = self._residuals(batch, key, targets)
+            hidden_residual, bypass = self._residuals(batch, key, targets)
+        residual_logits = self._residual_head(bypass, keys)
         if not config.encoder_weight:
-            return Outputs(residual_logits, residual_logits, residual_logits, jnp.zeros(kept.shape))
+            return Outputs(residual_logits, bypass, residual_logits, jnp.zeros(kept.shape))
 
         context = Context(
             features=self._project(rows, batch),
@@ -78,9 +83,9 @@ class GraphBert(nn.Module):
         )
         embedding, attention = self._encode(context)
         logits = config.encoder_weight * Projection(self.num_outputs, name="head")(embedding)
-        if config.residual == "context":
+        if config.residual in ("context", "propagated"):
             # It never reaches the tokens, and may do most of the work.
-            embedding = jnp.hstack([config.encoder_weight * embedding, residual_logits])
+            embedding = jnp.hstack([config.encoder_weight * embedding, bypass])
         return Outputs(logits + residual_logits, embedding, residual_logits, attention)
 
     def _encode(
@@ -140,24 +145,51 @@ class GraphBert(nn.Module):
 
     def _context_residual(
         self, rows: FeatureRows, batch: ContextBatch, kept: Bool[Array, "batch slots"]
-    ) -> Float[Array, "batch outputs"]:
+    ) -> Float[Array, "batch bypass"]:
         """Each node of the context votes, with its share of those that are kept."""
-        votes = Projection(self.num_outputs, self.config.feature_gates, name="residual")(rows)
+        votes = Projection(self._bypass_width, self.config.feature_gates, name="residual")(rows)
         shares = jnp.where(kept, jnp.asarray(batch.shares), 0)
         shares /= shares.sum(1, keepdims=True) + 1e-12
         return (shares[..., None] * take_rows(votes, batch.slots)).sum(1)
 
+    def _propagated_residual(
+        self, graph: Propagation, key: Array | None
+    ) -> Float[Array, "nodes bypass"]:
+        """Every node votes, and one that is dropped is silent for all targets."""
+        config, nodes = self.config, jnp.arange(count_rows(graph.features))
+        rows = self._drop_features(graph.features, key, nodes, _RESIDUAL_FEATURES)
+        votes = Projection(self._bypass_width, config.feature_gates, name="residual")(rows)
+        if key is not None and config.context_dropout:
+            bits = fold(fold(key, nodes), _VOTERS)
+            votes *= dropout_factors(bits, config.context_dropout)[:, None]
+        return graph.mean_over_steps(votes, config.residual_steps)
+
     def _residuals(
         self, batch: ContextBatch, key: Array | None, targets: Int[Array, " batch"]
-    ) -> tuple[Float[Array, "batch hidden"] | None, Float[Array, "batch outputs"]]:
+    ) -> tuple[Float[Array, "batch hidden"] | None, Float[Array, "batch bypass"]]:
         """The residuals for the layers and for the logits, side by side in one product."""
         if batch.residual_features is None:
             return None, jnp.zeros((len(batch.mask), self.num_outputs))
         config, hidden = self.config, self.config.hidden_size
         rows = self._drop_features(batch.residual_features, key, targets, _RESIDUAL_FEATURES)
-        projection = Projection(hidden + self.num_outputs, config.feature_gates, name="residual")
+        projection = Projection(hidden + self._bypass_width, config.feature_gates, name="residual")
         both = projection(rows, batch.residual_weights)
         return both[:, :hidden], both[:, hidden:]
+
+    @property
+    def _bypass_width(self) -> int:
+        return self.config.residual_size or self.num_outputs
+
+    def _residual_head(
+        self, bypass: Float[Array, "batch bypass"], keys: UInt32[Array, " batch"] | None
+    ) -> Float[Array, "batch outputs"]:
+        config = self.config
+        if not config.residual_size or config.residual == "none":
+            return bypass
+        hidden: FeatureRows = nn.relu(bypass)
+        if keys is not None and config.dropout:
+            hidden = drop_features(hidden, config.dropout, fold(keys, _RESIDUAL_LAYER))
+        return Projection(self.num_outputs, name="residual_head")(hidden)
 
     @staticmethod
     def initial_deviation(shape: tuple[int, ...]) -> float:

@@ -17,6 +17,7 @@ from ncgt_jax.graph import UNLABELLED, Contexts, Features, Graph, Rows
 from ncgt_jax.model.baselines import WholeGraph
 from ncgt_jax.model.features import Compressed, FeatureRows, SparseRows
 from ncgt_jax.model.graph_bert import ContextBatch
+from ncgt_jax.model.propagation import Propagation
 from ncgt_jax.training.devices import device_memory
 from ncgt_jax.training.scaling import Scaling
 
@@ -149,14 +150,25 @@ class ContextFeed:
         self._residual = None
         if config.residual in ("raw", "graph_raw"):
             self._residual = ResidualRows(graph, config.residual, contexts.targets, scaling)
-        self.shared = scaling.apply(graph.features) if _stays_on_device(graph.features) else None
 
+        self.shared: Any = None
         self.floats_per_pass = 0
         self.chunk = _CHUNK_ON_CPU if jax.default_backend() == "cpu" else _CHUNK_ELSEWHERE
+        if config.residual == "propagated":
+            smoothing = smoothing_matrix(graph)
+            features = self._packer.pack(self._features, graph.num_nodes)
+            self.shared = Propagation(features, _compress(smoothing, smoothing.nnz))
+            width = config.residual_size or len(graph.class_names)
+            per_node = 3 * self._packer.floats_per_row + 8 * width
+            self.floats_per_pass = graph.num_nodes * per_node + 2 * smoothing.nnz
+            self.chunk = min(graph.num_nodes, _CHUNK_ELSEWHERE)  # Each chunk pays for a pass.
+        elif _stays_on_device(graph.features):
+            self.shared = scaling.apply(graph.features)
 
         slots = contexts.nodes.shape[1]
         per_layer = 12 * config.hidden_size + 3 * config.mlp_size + 3 * config.heads * slots
         self.floats_per_node = slots * (config.layers * per_layer + self._packer.floats_per_row)
+        self.floats_per_node += 2 * slots * config.residual_size
         self.floats_per_node += self._residual.packer.floats_per_row if self._residual else 0
 
     def inputs(self, rows: Rows, count: int) -> ContextBatch:
@@ -166,7 +178,7 @@ class ContextFeed:
         distinct, slots = np.unique(contexts.nodes, return_inverse=True)
         capacity = min(len(self._places), contexts.nodes.size)
         features = None
-        if self.shared is None:
+        if not isinstance(self.shared, np.ndarray):
             features = self._packer.pack(self._features[distinct], capacity)
         residual = self._residual.of(rows, count) if self._residual else (None, None)
         labels = None

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from synthetic import RECIPE_SETTINGS
+from synthetic import PROPAGATED_SETTINGS, RECIPE_SETTINGS
 
 from ncgt_jax import fit, load
 from ncgt_jax.config.schema import flatten
@@ -169,7 +169,10 @@ def test_two_processes_feed_mini_batches_and_one_can_take_over(start, start_pair
 
 
 def test_two_processes_compare_variants_as_one_does(start, start_pair, tmp_path):
-    settings = flatten(RECIPE_SETTINGS) | {"consistency.balance": 1.0, "model.normalize": "rows"}
+    settings = flatten(PROPAGATED_SETTINGS) | {
+        "consistency.balance": 1.0,
+        "model.normalize": "rows",
+    }
     flags = [f"--config.{name}={value}" for name, value in settings.items()]
     flags += [
         "--config.train.learning_rate=0",

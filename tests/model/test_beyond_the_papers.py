@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from scipy.special import erf, softmax
 from synthetic import plain_graph
 
-from ncgt_jax import Config, NcgtError
+from ncgt_jax import Config, NcgtError, fit
 from ncgt_jax.config import ModelConfig
 from ncgt_jax.graph import Contexts
 from ncgt_jax.jobs.setup import Setup
@@ -49,7 +49,8 @@ def random_model(form=np.asarray, **model):
 
 
 def noisy_outputs(setup, weights, key):
-    given = None, setup.feed().inputs(ROWS, NODES), ROWS, np.uint32(key)
+    feed = setup.feed()
+    given = feed.shared, feed.inputs(ROWS, NODES), ROWS, np.uint32(key)
     return setup.network(CLASSES).apply(as_variables(weights), *given)
 
 
@@ -114,6 +115,50 @@ def test_without_the_encoder_only_the_residual_is_left():
     np.testing.assert_allclose(found.logits, whole.residual_logits, atol=1e-6)
 
 
+def dense_mixing(setup, residual, steps):
+    """The weight of every node's vote for every target."""
+    if residual == "context":
+        contexts, mixing = setup.inputs.contexts, np.zeros((NODES, NODES))
+        np.add.at(mixing, (ROWS[:, None], contexts.nodes), shares_of(contexts, 0.3))
+        return mixing
+    looped = setup.graph.undirected.toarray() + np.eye(NODES)
+    smoothing = looped / np.sqrt(np.outer(looped.sum(0), looped.sum(0)))
+    powers = [np.linalg.matrix_power(smoothing, power) for power in range(steps + 1)]
+    return smoothing if residual == "graph_raw" else np.mean(powers, axis=0)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("residual", ["context", "graph_raw", "propagated"])
+def test_a_residual_with_a_hidden_layer_against_numpy(form, residual):
+    setup, weights = random_model(form, residual=residual, residual_size=6, residual_steps=3)
+    votes = (features() @ weights["residual/kernel"] + weights["residual/bias"])[:, -6:]
+    hidden = dense_mixing(setup, residual, 3) @ votes
+    logits = hidden.clip(min=0) @ weights["residual_head/kernel"] + weights["residual_head/bias"]
+    (found,) = setup.outputs([weights], ROWS[::-1])
+    np.testing.assert_allclose(found.residual_logits[0, ::-1], logits, atol=1e-4)
+    if residual != "graph_raw":
+        np.testing.assert_allclose(found.embedding[0, ::-1, HIDDEN:], hidden, atol=1e-4)
+
+
+def test_a_node_dropped_from_propagation_is_silent_for_all():
+    model = {"residual_steps": 1, "context_dropout": 0.4, "encoder_weight": 0.0}
+    setup, weights = random_model(residual="propagated", **model)
+    votes = features() @ weights["residual/kernel"] + weights["residual/bias"]
+    unmix = np.linalg.inv(dense_mixing(setup, "propagated", 1))
+    factors = np.array([unmix @ noisy_outputs(setup, weights, key).logits for key in range(12)])
+    is_kept = np.abs(factors).max(2, keepdims=True) > 1e-3
+    np.testing.assert_allclose(factors, is_kept * votes / 0.6, atol=1e-3)
+    assert is_kept.mean() == pytest.approx(0.6, abs=0.1)
+
+
+def test_a_graph_too_large_to_propagate_over_is_refused():
+    nodes = 500_001
+    empty = sp.csr_array((nodes, nodes)), np.zeros((nodes, 1), np.float32)
+    graph = plain_graph(*empty, np.arange(nodes) % 2, train=ROWS[:4], val=ROWS[4:])
+    with pytest.raises(NcgtError, match="up to 500,000 nodes, and the graph has 500,001"):
+        fit(graph, {"train.alternatives": "model.residual=propagated"})
+
+
 def test_a_dropped_node_neither_votes_nor_is_attended_to():
     setup, weights = random_model(context_dropout=0.4, dropout=0.0, attention_dropout=0.0)
     contexts = setup.inputs.contexts
@@ -137,7 +182,7 @@ def test_a_dropped_node_neither_votes_nor_is_attended_to():
     assert np.mean(kept_targets) == pytest.approx(0.6, abs=0.15)
 
 
-@pytest.mark.parametrize("residual", ["context", "graph_raw"])
+@pytest.mark.parametrize("residual", ["context", "graph_raw", "propagated"])
 def test_dense_and_sparse_features_lose_the_same_entries(residual):
     model = {"residual": residual, "input_dropout": 0.5, "encoder_weight": 0.0}
     dense, sparse = (random_model(form, **model) for form in (np.asarray, sp.csr_array))

@@ -29,12 +29,15 @@ def main():
     config = ncgt_jax.load_config("tiny.py")
     graph = ncgt_jax.load_graph(config.data)
     ncgt_jax.fit(graph, config.updated(synthetic.RECIPE_SETTINGS), workdir="recipe")
+    varied = synthetic.PROPAGATED_SETTINGS | {"train.alternatives": "train.learning_rate=0"}
+    ncgt_jax.fit(graph, config.updated(varied), workdir="propagated")
     for command in (
         "train --config=tiny.py --workdir=classifier",
         "pretrain --config=tiny.py --config.pretrain.epochs=2 --workdir=encoder",
         "sweep --config=tiny.py --grid=context.m=2,3 --workdir=sweep",
         "predict --workdir=classifier --embeddings --output=classifier.csv",
         "predict --workdir=recipe --embeddings --output=recipe.csv",
+        "predict --workdir=propagated --embeddings --output=propagated.csv",
         "predict --workdir=encoder --output=encoder.csv",
     ):
         subprocess.run([sys.executable, "-m", *f"ncgt_jax.{command}".split()], check=True)

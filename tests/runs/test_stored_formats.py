@@ -23,7 +23,7 @@ def test_no_default_has_changed(stored):
     assert Config().updated(json.loads((stored / "defaults.json").read_text())) == Config()
 
 
-@pytest.mark.parametrize("kind", ["classifier", "encoder", "recipe"])
+@pytest.mark.parametrize("kind", ["classifier", "encoder", "recipe", "propagated"])
 def test_runs_predict_what_they_did(stored, kind):
     expected = pd.read_csv(stored / f"{kind}.csv").select_dtypes("number")
     found = load(stored / kind).predict(embeddings=True)

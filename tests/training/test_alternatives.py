@@ -86,7 +86,7 @@ def test_an_alternative_may_add_consistency(tiny_graph, tiny_config):
 
 def test_spacing_does_not_make_another_job():
     custom = load_config("custom")
-    assert custom == custom.updated({}) and len(custom.variants()) == 4
+    assert custom == custom.updated({}) and len(custom.variants()) == 5
 
 
 def test_one_encoder_fits_variants_with_and_without_gates(tiny_graph, tiny_config):

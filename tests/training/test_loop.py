@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from sklearn import metrics
-from synthetic import RECIPE_SETTINGS
+from synthetic import PROPAGATED_SETTINGS, RECIPE_SETTINGS
 
 from ncgt_jax import NcgtError, fit, load
 from ncgt_jax.analysis.scores import log_softmax, scores
@@ -14,7 +14,9 @@ from ncgt_jax.jobs.classify import Classify
 from ncgt_jax.training import classification, memory
 from ncgt_jax.training.loop import InMemory
 
-both_recipes = pytest.mark.parametrize("recipe", [{}, RECIPE_SETTINGS], ids=["paper", "accurate"])
+each_recipe = pytest.mark.parametrize(
+    "recipe", [{}, RECIPE_SETTINGS, PROPAGATED_SETTINGS], ids=["paper", "context", "propagated"]
+)
 
 
 def curve(history, name="train_loss", seed=0):
@@ -44,7 +46,7 @@ def test_a_seed_does_not_depend_on_its_company(train, settings):
     np.testing.assert_allclose(curve(train(settings).history, seed=1)[:8], expected, atol=1e-5)
 
 
-@both_recipes
+@each_recipe
 def test_pieces_of_a_batch_add_up_dropout_included(train, recipe):
     whole, pieces = train(recipe).history, train(recipe | {"runtime.micro_batch": 14}).history
     for name in "train_loss", "val_loss":
@@ -89,7 +91,7 @@ def test_balanced_weights_average_the_classes_losses(train, tiny_graph):
     assert curve(run.history) != curve(train(graph=graph).history)
 
 
-@both_recipes
+@each_recipe
 def test_test_labels_change_no_weight_and_no_prediction(tiny_graph, tiny_config, recipe):
     labels = tiny_graph.labels.copy()
     labels[tiny_graph.test] = np.random.default_rng(0).permutation(labels[tiny_graph.test])
@@ -153,7 +155,9 @@ def test_an_epoch_saved_in_pieces_resumes_on_hardware_that_needs_none(tiny_graph
         assert resumed.history == [pytest.approx(each, abs=1e-5) for each in pieces.history[done:]]
 
 
-@pytest.mark.parametrize("recipe", [{}, {"model.architecture": "gcn"}, RECIPE_SETTINGS])
+@pytest.mark.parametrize(
+    "recipe", [{}, {"model.architecture": "gcn"}, RECIPE_SETTINGS, PROPAGATED_SETTINGS]
+)
 def test_the_branches_for_accelerators_compute_the_same(train, recipe, monkeypatch):
     settings = recipe | {"train.epochs": 6}
     expected = train(settings).history
