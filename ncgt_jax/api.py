@@ -25,7 +25,7 @@ class Model:
     """Every seed of a run, each at its best epoch. Get one from `fit` or `load`.
 
     `ids` are nodes' ids, by default all. `graph` is a changed graph, built with
-    `like=model.graph`; only the nodes asked about get contexts and a forward pass.
+    `like=model.graph`; only the nodes asked about get contexts.
     """
 
     def __init__(self, run: Run) -> None:

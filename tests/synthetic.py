@@ -31,6 +31,7 @@ RECIPE_SETTINGS = {
 PROPAGATED_SETTINGS = RECIPE_SETTINGS | {
     "model": RECIPE_SETTINGS["model"] | {"residual": "propagated", "residual_size": 9}
 }
+VARIED_SETTINGS = PROPAGATED_SETTINGS | {"train.alternatives": "train.learning_rate=0"}
 
 
 def tiny_tables(nodes=97):

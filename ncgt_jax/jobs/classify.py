@@ -1,7 +1,7 @@
 """Training a node classifier, and scoring it."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,18 @@ from ncgt_jax.analysis.scores import scores, spread
 from ncgt_jax.config import Config
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph import Graph, Rows
-from ncgt_jax.jobs import variants
 from ncgt_jax.jobs.pretrain import Encoders
 from ncgt_jax.jobs.run import Job, Run, open_run
 from ncgt_jax.jobs.setup import Setup, uses_contexts
+from ncgt_jax.jobs.variants import compare
 from ncgt_jax.progress import timed
 from ncgt_jax.runs.checkpoints import Best
+from ncgt_jax.runs.folder import VariantScores
 from ncgt_jax.selector.interface import Selector
 from ncgt_jax.training.classification import classification_task
 from ncgt_jax.training.consistency import Consistency
+from ncgt_jax.training.feeds import refuse_too_large
 from ncgt_jax.training.loop import InMemory, Loop
-
-_MOST_PROPAGATED = 500_000  # Every batch pays for a pass over all nodes.
 
 
 class Classify(Job):
@@ -38,13 +38,11 @@ class Classify(Job):
         super().__init__(graph, config, selector)
         _require_labels(graph, config)
         self._variants = config.variants()
-        _refuse_too_large(graph, self._variants)
+        for variant in filter(uses_contexts, self._variants):
+            refuse_too_large(graph, variant.model)
         if pretrained is None and config.train.pretrained:
             pretrained = open_run(config.train.pretrained)
         self._encoders = pretrained and Encoders(pretrained)
-        tunable = {each: text for each, text in self._variants.items() if each.model.encoder_weight}
-        if self._encoders and tunable:
-            self._variants = tunable
 
     def identity(self) -> dict[str, Any]:
         identity = super().identity()
@@ -61,18 +59,19 @@ class Classify(Job):
         return np.unique(np.concatenate(parts))
 
     def choose(
-        self, setup: Setup, save_scores: Callable[[], None]
+        self, setup: Setup, known: VariantScores, save: Callable[[VariantScores], None]
     ) -> tuple[Setup, InMemory | None]:
         setups = {
             changes: setup.varied(dataclasses.replace(config, context=setup.config.context))
             for config, changes in self._variants.items()
         }
+        if self._encoders:
+            setups = self._encoders.fitting(setups)
         if len(setups) == 1:
             return setups.popitem()[1], None
         # All are made first, so that one that cannot fit is refused before any training.
         loops = {changes: self.loop(each, num_seeds=1) for changes, each in setups.items()}
-        metric = self.config.train.select_by
-        winner, trial = variants.compare(loops, metric, self.variant_scores, save_scores)
+        winner, trial = compare(loops, self.config.train.select_by, known, save)
         return setups[winner], trial
 
     def loop(self, setup: Setup, **train: Any) -> Loop:
@@ -87,21 +86,7 @@ class Classify(Job):
         return Loop([task], config, self._encoders.for_seed)
 
     def results(self, setup: Setup, best: dict[int, Best]) -> dict[str, Any]:
-        if len(self._variants) == 1:
-            return evaluate(setup, best)
-        compared = list(self._variants.values()), self.config.train.select_by, self.variant_scores
-        return evaluate(setup, best) | {"variants": variants.summary(*compared)}
-
-
-def _refuse_too_large(graph: Graph, configs: Iterable[Config]) -> None:
-    propagates = any(
-        uses_contexts(each) and each.model.residual == "propagated" for each in configs
-    )
-    if propagates and graph.num_nodes > _MOST_PROPAGATED:
-        raise NcgtError(
-            f"model.residual=propagated takes up to {_MOST_PROPAGATED:,} nodes, and the graph has "
-            f"{graph.num_nodes:,}. Use model.residual=context."
-        )
+        return evaluate(setup, best)
 
 
 def _require_labels(graph: Graph, config: Config) -> None:

@@ -1,11 +1,12 @@
 """Pre-training an encoder without labels, and handing it to a classifier."""
 
 import dataclasses
+import logging
 from typing import Any
 
 import numpy as np
 
-from ncgt_jax.config import Config
+from ncgt_jax.config import Config, ModelConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph import Graph, Rows
 from ncgt_jax.jobs.run import Job, Run
@@ -18,6 +19,7 @@ from ncgt_jax.training.loop import Loop
 from ncgt_jax.training.pretraining import attributes_task, structure_task
 from ncgt_jax.training.weights import Weights
 
+_log = logging.getLogger(__name__)
 _HANDED_OVER = "feature/", "encoder/"  # The head and the residuals belong to the task.
 
 
@@ -32,6 +34,7 @@ class Pretrain(Job):
             raise NcgtError("pretrain.tasks is empty: choose attributes, structure or both.")
         # A residual would hand the target's features straight to their reconstruction.
         alone = {"residual": "none", "encoder_weight": 1.0, "use_labels": False}
+        alone |= {"residual_size": 0, "residual_steps": ModelConfig.residual_steps}
         super().__init__(graph, config.updated({"model": alone}), selector)
 
     def rows(self) -> Rows:
@@ -80,7 +83,20 @@ class Encoders:
         arrays = (weights[path] for weights in self._by_seed.values() for path in sorted(weights))
         return fingerprint(*arrays)
 
+    def fitting(self, variants: dict[str, Setup]) -> dict[str, Setup]:
+        """Those that can start from these encoders. If none can, the first says why."""
+        misfits = {changes: self._misfits(setup) for changes, setup in variants.items()}
+        if all(misfits.values()):
+            self.require_fit(next(iter(variants.values())))
+        for cause in filter(None, misfits.values()):
+            _log.info("A variant is left out, as the encoder does not fit it: %s.", cause)
+        return {changes: setup for changes, setup in variants.items() if not misfits[changes]}
+
     def require_fit(self, setup: Setup) -> None:
+        if cause := self._misfits(setup):
+            raise NcgtError(f"{self._name} does not fit: {cause}.")
+
+    def _misfits(self, setup: Setup) -> str:
         theirs, ours = _shaping(self._run.setup), _shaping(setup)
         misfits = [
             f"{name} is {theirs[name]} there and {ours[name]} here"
@@ -92,9 +108,7 @@ class Encoders:
             misfits.append("the graphs have different roles (model.use_role=false ignores them)")
         if not setup.config.model.encoder_weight:
             misfits.append("model.encoder_weight=0 leaves the encoder out")
-        if misfits or not uses_contexts(setup.config):
-            cause = "; ".join(misfits) or "baselines have no encoder"
-            raise NcgtError(f"{self._name} does not fit: {cause}.")
+        return "; ".join(misfits) if uses_contexts(setup.config) else "baselines have no encoder"
 
 
 def _handed_over(weights: Weights) -> Weights:

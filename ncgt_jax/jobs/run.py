@@ -13,6 +13,7 @@ from ncgt_jax.config import Config
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph import Graph, Rows
 from ncgt_jax.jobs.setup import Setup
+from ncgt_jax.jobs.variants import summary
 from ncgt_jax.progress import timed
 from ncgt_jax.runs.checkpoints import Best
 from ncgt_jax.runs.folder import RunFolder, VariantScores
@@ -44,7 +45,6 @@ class Job:
 
     def __init__(self, graph: Graph, config: Config, selector: Selector | None) -> None:
         self.graph, self.config, self.selector = graph, config, selector
-        self.variant_scores: VariantScores = {}
 
     def rows(self) -> Rows:
         """The nodes that need contexts."""
@@ -69,44 +69,49 @@ class Job:
         return Setup.select(self.graph, self.config, self.rows(), self.selector)
 
     def choose(
-        self, setup: Setup, save_scores: Callable[[], None]
+        self, setup: Setup, known: VariantScores, save: Callable[[VariantScores], None]
     ) -> tuple[Setup, InMemory | None]:
-        """The setup to carry out, and any training that went into choosing it."""
+        """The setup to carry out, and any training that went into choosing it.
+
+        The score of each variant that it tries is added to `known`, and saved.
+        """
         return setup, None
 
     def run_in_memory(self, setup: Setup | None = None) -> Run:
-        (setup, trial), store = self.choose(setup or self.select(), lambda: None), InMemory()
-        best = self.loop(setup).run(store, trial)
-        return Run(self.kind, setup, best, store.history, self.results(setup, best))
+        scores: VariantScores = {}
+        setup, trial = self.choose(setup or self.select(), scores, lambda _: None)
+        best = self.loop(setup).run(store := InMemory(), trial)
+        results = self.results(setup, best) | summary(self.config.train.select_by, scores)
+        return Run(self.kind, setup, best, store.history, results)
 
     def run_in(self, workdir: str | Path) -> Run:
         """Starts, resumes or, if it has finished, just opens this job's run."""
         folder, identity = RunFolder(workdir), self.identity()
 
-        def save_scores() -> None:
+        def save(scores: VariantScores) -> None:
             with together():
                 folder.write_manifest(identity, self.config)
-                folder.write_variant_scores(self.variant_scores)
+                folder.write_variant_scores(scores)
 
         with contextlib.ExitStack() as held:
             with together():
                 held.enter_context(folder.claim(identity))
                 is_finished, is_begun = folder.results() is not None, folder.has_inputs
-                self.variant_scores = folder.variant_scores()
+                scores = folder.variant_scores()
             if is_finished:
                 _log.info("This run has already finished.")
                 return open_run(workdir, self.selector)
             if is_begun:
                 setup, trial = _stored_setup(folder, self.selector), None
             else:
-                setup, trial = self.choose(self.select(), save_scores)
-            loop = self.loop(setup)  # A job that cannot fit is refused here, before any writing.
+                setup, trial = self.choose(self.select(), scores, save)
+            loop = self.loop(setup)  # A job that cannot fit is refused before its data is written.
             with together(), timed("save"):
                 if not is_begun:
                     folder.write_manifest(identity, setup.config)
                     folder.write_inputs(setup.inputs)
             best = loop.run(folder, trial)
-            results = self.results(setup, best)
+            results = self.results(setup, best) | summary(self.config.train.select_by, scores)
             with together():
                 folder.finish(results)
         return Run(self.kind, setup, best, folder.history(), results, folder.path)

@@ -65,8 +65,7 @@ class Setup:
 
     def varied(self, config: Config) -> "Setup":
         """With other model and training settings. The features are read again only if need be."""
-        ours, theirs = self.config.model, config.model
-        if (ours.feature_norm, ours.normalize) == (theirs.feature_norm, theirs.normalize):
+        if Scaling.is_alike(self.config.model, config.model):
             return dataclasses.replace(self, config=config)
         return self.with_inputs(config, self.inputs, self.selector)
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ncgt_jax.analysis.scores import AS_GIVEN
@@ -14,7 +14,10 @@ _log = logging.getLogger(__name__)
 
 
 def compare(
-    loops: Mapping[str, Loop], metric: str, scores: VariantScores, save: Callable[[], None]
+    loops: Mapping[str, Loop],
+    metric: str,
+    scores: VariantScores,
+    save: Callable[[VariantScores], None],
 ) -> tuple[str, InMemory | None]:
     """Fills in the missing `scores`. Gives the winner, and its training if that was done now."""
     trials = {}
@@ -23,22 +26,27 @@ def compare(
         if changes not in scores:
             trials[changes] = InMemory()
             scores[changes] = _score(loop, trials[changes], metric)
-            save()
+            save(scores)
         if scores[changes] is None:
             _log.warning("Its loss stopped being finite, so it is left out.")
         else:
             _log.info("Its validation %s is %.4f.", metric, scores[changes])
-    winner = _winner(list(loops), metric, scores)
+    winner = _winner(metric, scores)
     _log.info("Keeping variant %d.", list(loops).index(winner) + 1)
     return winner, trials.get(winner)
 
 
-def summary(variants: Sequence[str], metric: str, scores: VariantScores) -> list[dict[str, Any]]:
-    winner = _winner(variants, metric, scores)
-    return [
-        {"changes": changes, f"val_{metric}": scores[changes], "kept": changes == winner}
-        for changes in variants
-    ]
+def summary(metric: str, scores: VariantScores) -> dict[str, Any]:
+    """The comparison's part of the results."""
+    if not scores:
+        return {}
+    winner = _winner(metric, scores)
+    return {
+        "variants": [
+            {"changes": changes, "metric": metric, "score": score, "kept": changes == winner}
+            for changes, score in scores.items()
+        ]
+    }
 
 
 def _score(loop: Loop, trial: InMemory, metric: str) -> float | None:
@@ -53,13 +61,13 @@ def _score(loop: Loop, trial: InMemory, metric: str) -> float | None:
     return trial.history[best.epoch - 1][f"val_{metric}"]
 
 
-def _winner(variants: Sequence[str], metric: str, scores: VariantScores) -> str:
+def _winner(metric: str, scores: VariantScores) -> str:
     """The first of best score."""
 
     def rank(changes: str) -> float:
         score = scores[changes]
         return -math.inf if score is None else -score if metric == "loss" else score
 
-    if scores[winner := max(variants, key=rank)] is None:
+    if scores[winner := max(scores, key=rank)] is None:
         raise NcgtError("No variant kept a finite loss. Lower train.learning_rate.")
     return winner

@@ -64,7 +64,8 @@ class GraphBert(nn.Module):
         kept, hidden_residual = self._kept_slots(batch, keys), None
         if config.residual == "context":
             bypass = self._context_residual(rows, batch, kept)
-        elif isinstance(shared, Propagation):
+        elif config.residual == "propagated":
+            assert isinstance(shared, Propagation)
             bypass = take_rows(self._propagated_residual(shared, key), targets)
         else:
             hidden_residual, bypass = self._residuals(batch, key, targets)

@@ -15,7 +15,7 @@ from ncgt_jax.errors import NcgtError
 from ncgt_jax.runs import checkpoints, claims, inputs
 from ncgt_jax.storage import write_json, write_text
 
-# Validation scores by a variant's changes; None where the loss stopped being finite.
+# Validation scores by a variant's changes, in order; None where the loss stopped being finite.
 VariantScores: TypeAlias = dict[str, float | None]
 
 FORMAT_VERSION = 1
@@ -71,11 +71,13 @@ class RunFolder:
 
     def variant_scores(self) -> VariantScores:
         path = self.path / "variants.json"
-        return claims.read_json(path) if path.exists() else {}
+        tried = claims.read_json(path)["variants"] if path.exists() else []
+        return {variant["changes"]: variant["score"] for variant in tried}
 
     def write_variant_scores(self, scores: VariantScores) -> None:
         if self._is_writer:
-            write_json(self.path / "variants.json", scores)
+            tried = [{"changes": changes, "score": score} for changes, score in scores.items()]
+            write_json(self.path / "variants.json", {"variants": tried})
 
     def manifest(self) -> dict[str, Any]:
         if not (self.path / "run.json").is_file():

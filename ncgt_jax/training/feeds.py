@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from jaxtyping import Float, Int
 
 from ncgt_jax.config import ModelConfig
+from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph import UNLABELLED, Contexts, Features, Graph, Rows
 from ncgt_jax.model.baselines import WholeGraph
 from ncgt_jax.model.features import Compressed, FeatureRows, SparseRows
@@ -25,6 +26,7 @@ from ncgt_jax.training.scaling import Scaling
 _DENSE_FROM_ON_CPU, _DENSE_FROM_ELSEWHERE = 0.15, 0.01
 _CHUNK_ON_CPU, _CHUNK_ELSEWHERE = 128, 4096
 _ROWS_A_PRODUCT = 8192
+_MOST_PROPAGATED = 500_000  # Every batch pays for a pass over all nodes.
 
 
 class Feed(Protocol):
@@ -124,6 +126,14 @@ def shares_of(contexts: Contexts, own_share: float) -> Float[np.ndarray, "rows s
     return shares.astype(np.float32)
 
 
+def refuse_too_large(graph: Graph, config: ModelConfig) -> None:
+    if config.residual == "propagated" and graph.num_nodes > _MOST_PROPAGATED:
+        raise NcgtError(
+            f"model.residual=propagated takes up to {_MOST_PROPAGATED:,} nodes, and the graph has "
+            f"{graph.num_nodes:,}. Train with model.residual=context."
+        )
+
+
 class ContextFeed:
     """Graph-Bert's inputs for any nodes among `contexts`' targets."""
 
@@ -136,6 +146,7 @@ class ContextFeed:
         scaling: Scaling,
         known_labels: Int[np.ndarray, " nodes"] | None = None,
     ) -> None:
+        refuse_too_large(graph, config)
         self._contexts, self._roles, self._known_labels = contexts, roles, known_labels
         uses_shares = config.residual == "context" or config.readout == "target"
         self._own_share = config.own_share if uses_shares else None
@@ -160,7 +171,8 @@ class ContextFeed:
             self.shared = Propagation(features, _compress(smoothing, smoothing.nnz))
             width = config.residual_size or len(graph.class_names)
             per_node = 3 * self._packer.floats_per_row + 8 * width
-            self.floats_per_pass = graph.num_nodes * per_node + 2 * smoothing.nnz
+            per_edge = 2 if jax.default_backend() == "cpu" else 2 + width
+            self.floats_per_pass = graph.num_nodes * per_node + smoothing.nnz * per_edge
             self.chunk = min(graph.num_nodes, _CHUNK_ELSEWHERE)  # Each chunk pays for a pass.
         elif _stays_on_device(graph.features):
             self.shared = scaling.apply(graph.features)

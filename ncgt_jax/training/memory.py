@@ -23,8 +23,7 @@ def working_nodes(floats_per_node: int) -> int:
 def seed_bytes(task: Task, layout: WeightLayout, nodes: int) -> int:
     """About what one seed takes on a device that trains on so many nodes at once."""
     weights = sum(math.prod(shape) for _, shape in layout.shapes)
-    for_nodes = nodes * task.floats_per_node
-    return 4 * (_COPIES_OF_WEIGHTS * weights + task.feed.floats_per_pass + for_nodes)
+    return 4 * (_COPIES_OF_WEIGHTS * weights + task.floats_per_pass + nodes * task.floats_per_node)
 
 
 def nodes_at_once(task: Task, layout: WeightLayout, config: RuntimeConfig, shard: int) -> int:
@@ -34,7 +33,7 @@ def nodes_at_once(task: Task, layout: WeightLayout, config: RuntimeConfig, shard
     needed = seed_bytes(task, layout, min(nodes, shard))
     if needed > device_memory():
         if seed_bytes(task, layout, 0) > needed / 2:
-            cure = "model.hidden_size, model.layers or the number of features"
+            cure = "model.hidden_size, model.layers, model.residual_size or the number of features"
         elif task.needs_whole_batch:
             cure = "train.batch_size" if task.consistency else "pretrain.batch_size"
         else:

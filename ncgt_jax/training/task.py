@@ -59,6 +59,10 @@ class Task:
         """About what one node of a batch takes in a training step."""
         return (2 if self.consistency else 1) * self.feed.floats_per_node + self.truth_floats
 
+    @property
+    def floats_per_pass(self) -> int:
+        return (2 if self.consistency else 1) * self.feed.floats_per_pass
+
     def batch(
         self, rows: Rows, count: int, pulls: Float[np.ndarray, " rows"] | None = None
     ) -> Batch:

@@ -178,6 +178,11 @@ def test_two_processes_compare_variants_as_one_does(start, start_pair, tmp_path)
         "--config.train.learning_rate=0",
         "--config.train.alternatives=train.learning_rate=0.03",
     ]
+    stopped = start_pair(tmp_path / "pair", *flags)
+    wait_until((tmp_path / "pair/variants.json").exists, stopped[0])
+    for process in stopped:
+        process.kill()
+        process.communicate()
     for process in *start_pair(tmp_path / "pair", *flags), start(tmp_path / "alone", *flags):
         finish(process)
     pair, alone = (json.loads(outcome(tmp_path / name)[0]) for name in ("pair", "alone"))

@@ -140,6 +140,16 @@ def test_a_residual_with_a_hidden_layer_against_numpy(form, residual):
         np.testing.assert_allclose(found.embedding[0, ::-1, HIDDEN:], hidden, atol=1e-4)
 
 
+def test_propagation_follows_the_edges_of_a_changed_graph():
+    setup, weights = random_model(residual="propagated", residual_steps=3)
+    chain = plain_graph(sp.eye_array(NODES, k=1, format="csr"), features(), ROWS % CLASSES)
+    changed = setup.covering(chain, ROWS[:2])
+    votes = features() @ weights["residual/kernel"] + weights["residual/bias"]
+    (found,) = changed.outputs([weights], ROWS[:2])
+    expected = dense_mixing(changed, "propagated", 3) @ votes
+    np.testing.assert_allclose(found.residual_logits[0], expected[:2], atol=1e-4)
+
+
 def test_a_node_dropped_from_propagation_is_silent_for_all():
     model = {"residual_steps": 1, "context_dropout": 0.4, "encoder_weight": 0.0}
     setup, weights = random_model(residual="propagated", **model)

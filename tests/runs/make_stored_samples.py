@@ -29,8 +29,7 @@ def main():
     config = ncgt_jax.load_config("tiny.py")
     graph = ncgt_jax.load_graph(config.data)
     ncgt_jax.fit(graph, config.updated(synthetic.RECIPE_SETTINGS), workdir="recipe")
-    varied = synthetic.PROPAGATED_SETTINGS | {"train.alternatives": "train.learning_rate=0"}
-    ncgt_jax.fit(graph, config.updated(varied), workdir="propagated")
+    ncgt_jax.fit(graph, config.updated(synthetic.VARIED_SETTINGS), workdir="propagated")
     for command in (
         "train --config=tiny.py --workdir=classifier",
         "pretrain --config=tiny.py --config.pretrain.epochs=2 --workdir=encoder",

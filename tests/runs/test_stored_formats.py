@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from synthetic import VARIED_SETTINGS
 
 from ncgt_jax import Config, fit, load, load_config, load_graph
 
@@ -39,6 +40,18 @@ def test_an_interrupted_run_resumes(stored):
         for history in (resumed, load("classifier").history)
     )
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_a_comparison_keeps_its_scores(stored, run_command):
+    expected = json.loads(Path("propagated/results.json").read_text())["variants"]
+    run_command("report", "--workdir=propagated")
+    assert expected[1]["changes"] in Path("propagated/report.html").read_text(encoding="utf-8")
+    Path("propagated/results.json").unlink()
+    config = load_config("tiny.py").updated(VARIED_SETTINGS)
+    assert (
+        fit(load_graph(config.data), config, workdir="propagated")._run.results["variants"]
+        == expected
+    )
 
 
 def test_a_sweep_keeps_its_cells(stored, run_command):

@@ -8,6 +8,7 @@ from synthetic import RECIPE_SETTINGS
 from ncgt_jax import Config, Model, NcgtError, fit, load, load_config
 from ncgt_jax.errors import Interrupted
 from ncgt_jax.jobs.classify import Classify
+from ncgt_jax.jobs.pretrain import Pretrain
 from ncgt_jax.runs.folder import RunFolder
 from ncgt_jax.training.loop import Loop
 
@@ -36,7 +37,7 @@ def test_the_result_is_that_of_the_best_variant_alone(tiny_graph, config, plain,
         assert found.predict().equals(expected.predict())
     variants = json.loads((tmp_path / "results.json").read_text())["variants"]
     assert [each["changes"] for each in variants if each["kept"]] == [GOOD]
-    scores = [each[f"val_{metric}"] for each in variants]
+    scores = [each["score"] for each in variants if each["metric"] == metric]
     assert len(scores) == 4 and scores[1] is None
     assert scores[2] == pytest.approx(expected.evaluate()[f"val_{metric}"]["per_seed"][0], abs=1e-5)
 
@@ -105,6 +106,16 @@ def test_fine_tuning_leaves_out_the_variants_without_an_encoder(tiny_graph, tiny
     assert found.history == fit(tiny_graph, config).history
     with pytest.raises(NcgtError, match="leaves the encoder out"):
         fit(tiny_graph, config.updated({"model.encoder_weight": 0}))
+
+
+def test_the_custom_recipe_fine_tunes_its_own_encoder(tiny_graph):
+    config = load_config("custom").updated({"pretrain.epochs": 1, "train.epochs": 1})
+    encoder = Pretrain(tiny_graph, config).run_in_memory()
+    run = Classify(tiny_graph, config, pretrained=encoder).run_in_memory()
+    assert [each["changes"] for each in run.results["variants"]] == [
+        "",
+        *config.train.alternatives[:2],
+    ]
 
 
 def test_a_setting_given_later_holds_in_every_variant(config):
