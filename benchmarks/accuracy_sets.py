@@ -20,6 +20,7 @@ class DataSet:
     splits: int = 1
     seeds: int = 5  # For each split.
     trials: int = 80  # Settings tried for GCN and for MLP: as many as the recipe had.
+    gcn_trials: int = 0  # Fewer, where GCN is slow.
     trial_seeds: int = 2
     tuned_on: str = ""  # Another data set whose chosen settings this one takes.
 
@@ -43,7 +44,11 @@ DATA_SETS = {
     **_citation("citeseer", trials=140),
     **_citation("pubmed", trials=100, trial_seeds=1),
     "facebook": DataSet(
-        _musae("facebook", "facebook", label_column="page_type"), seeds=3, trials=70, trial_seeds=1
+        _musae("facebook", "facebook", label_column="page_type"),
+        seeds=3,
+        trials=70,
+        gcn_trials=11,
+        trial_seeds=1,
     ),
     "twitch": DataSet(
         _musae("twitch_engb", "ENGB", id_column="new_id", label_column="mature"), trial_seeds=1
@@ -107,9 +112,12 @@ def config_of(name: str, model: str) -> Config:
 
 def trials_of(name: str, model: str) -> list[dict[str, Any]]:
     """A fixed random sample of the model's grid, after its usual settings."""
-    if model != "encoder_off":
-        return _sample(_BASELINE_SPACE, DATA_SETS[name].trials)
-    if DATA_SETS[name].recipe != "custom":  # These were tuned with the encoder off to begin with.
+    data_set = DATA_SETS[name]
+    if model == "gcn":
+        return _sample(_BASELINE_SPACE, data_set.gcn_trials or data_set.trials)
+    if model == "mlp":
+        return _sample(_BASELINE_SPACE, data_set.trials)
+    if data_set.recipe != "custom":  # These were tuned with the encoder off to begin with.
         return _sample(_around(config_of(name, model)), 6)
     linear = _sample(_ENCODER_OFF_SPACE, 32)
     return linear + [settings | {"model.residual_size": 64} for settings in linear]

@@ -99,6 +99,15 @@ def test_features_encoded_afresh_are_refused(model):
         model.predict(graph=from_frames(nodes.assign(x0=nodes.x0 * 2), edges))
 
 
+def test_losing_the_edge_weights_is_noticed(model, tiny_config, caplog):
+    weighted = dataclasses.replace(model.graph, adjacency=model.graph.adjacency * 2)
+    trained = fit(weighted, tiny_config)
+    trained.predict(["n3"], graph=weighted)
+    assert "edge weights" not in caplog.text
+    trained.predict(["n3"], graph=model.graph)
+    assert "trained with edge weights" in caplog.text
+
+
 def test_an_explanation_adds_up(model, tiny_run):
     explanation, graph, run = model.explain("n50"), model.graph, open_run(tiny_run)
     context, row = explanation.context, graph.ids.index("n50")

@@ -57,7 +57,8 @@ def _refuse_idle_settings(config: DataConfig) -> None:
     for name in TABLE_SETTINGS:
         if getattr(config, name):
             raise NcgtError(
-                f"data.{name} is for tables, but data.source is {config.source!r}. Set only one."
+                f"data.{name} is for tables, but data.source is {config.source!r}. "
+                "To use tables, clear it: --config.data.source=''"
             )
     if config.text_model and (config.source != ARXIV or config.features):
         raise NcgtError(

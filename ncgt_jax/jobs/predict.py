@@ -1,6 +1,7 @@
 """What a trained run says about nodes, of its own graph or a changed one."""
 
 import dataclasses
+import logging
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,6 +20,7 @@ from ncgt_jax.training.feeds import shares_of
 if TYPE_CHECKING:
     import pandas as pd
 
+_log = logging.getLogger(__name__)
 _ROWS_AT_ONCE = 2**17  # Bounds the memory that contexts take.
 
 
@@ -59,7 +61,13 @@ def compatible(run: Run, graph: Graph | None) -> Graph:
         )
     if theirs.transform not in ("none", ours.transform):
         raise NcgtError(f"This graph's features are {theirs.transform}, and the model's were not.")
+    if graph.adjacency.nnz and _is_weighted(trained) and not _is_weighted(graph):
+        _log.warning("The model was trained with edge weights, and this graph has none.")
     return transform_features(graph, ours.transform)
+
+
+def _is_weighted(graph: Graph) -> bool:
+    return bool((graph.adjacency.data != 1).any())
 
 
 def rows_of(graph: Graph, ids: Iterable[Any] | None) -> Rows:

@@ -122,6 +122,11 @@ def open_run(workdir: str | Path, selector: Selector | None = None) -> Run:
     folder = RunFolder(workdir)
     identity = folder.manifest()["identity"]
     best = {seed: best for seed, best in folder.snapshot().best.items() if best.epoch}
+    if not best and not folder.has_inputs and folder.variant_scores():
+        raise NcgtError(
+            f"{folder.path} has no model yet: its variants are still being compared. "
+            "If that job has stopped, its command goes on with it."
+        )
     if not best:
         raise NcgtError(f"{folder.path} has no checkpoint of a finished epoch.")
     if (results := folder.results()) is None:

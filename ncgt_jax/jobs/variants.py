@@ -23,7 +23,9 @@ def compare(
     trials = {}
     for number, (changes, loop) in enumerate(loops.items(), 1):
         _log.info("Variant %d of %d: %s", number, len(loops), changes or AS_GIVEN)
-        if changes not in scores:
+        if changes in scores:
+            _log.info("An earlier start has scored it.")
+        else:
             trials[changes] = InMemory()
             scores[changes] = _score(loop, trials[changes], metric)
             save(scores)
@@ -33,6 +35,8 @@ def compare(
             _log.info("Its validation %s is %.4f.", metric, scores[changes])
     winner = _winner(metric, scores)
     _log.info("Keeping variant %d.", list(loops).index(winner) + 1)
+    if winner not in trials:
+        _log.info("Only its score was stored, so it trains again.")
     return winner, trials.get(winner)
 
 

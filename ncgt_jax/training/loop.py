@@ -14,6 +14,7 @@ from ncgt_jax.progress import Progress, timed
 from ncgt_jax.runs.checkpoints import Best, Snapshot
 from ncgt_jax.training.epochs import Epochs
 from ncgt_jax.training.processes import from_all, together
+from ncgt_jax.training.programs import unload_if_many
 from ncgt_jax.training.schedules import schedule_for
 from ncgt_jax.training.signals import deferred_signals
 from ncgt_jax.training.step import State
@@ -82,6 +83,7 @@ class Loop:
 
     def run(self, store: Store, trial: InMemory | None = None) -> dict[int, Best]:
         """Each seed's best weights. An empty store can take over the seeds of a `trial`."""
+        unload_if_many()
         with together():
             self._store, self._snapshot = store, store.restore()
         self._units, self._saved_at = 1, time.monotonic()

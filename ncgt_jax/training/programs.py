@@ -13,6 +13,7 @@ from ncgt_jax.training.step import Shared, State, Step
 from ncgt_jax.training.task import Batch
 
 MOST_EPOCHS_A_CALL = 512
+_MOST_LOADED = 48
 
 
 class Programs:
@@ -58,3 +59,9 @@ class Programs:
 @functools.lru_cache(maxsize=8)
 def programs_for(step: Step) -> Programs:
     return Programs(step)
+
+
+def unload_if_many() -> None:
+    """JAX keeps every program loaded, in hundreds of memory maps. Linux allows 65,530."""
+    if len(jax.local_devices()[0].client.live_executables()) > _MOST_LOADED:
+        jax.clear_caches()

@@ -55,6 +55,8 @@ def test_a_stopped_comparison_goes_on(tiny_graph, config, finished, tmp_path, mo
     monkeypatch.setattr(Loop, "run", count_and_stop_once)
     with pytest.raises(Interrupted, match="go on from this variant"):
         fit(tiny_graph, config, workdir=tmp_path / "stopped")
+    with pytest.raises(NcgtError, match="still being compared"):
+        load(tmp_path / "stopped")
     with pytest.raises(NcgtError, match="holds a different job"):
         fit(tiny_graph, config.updated({"train.epochs": 3}), workdir=tmp_path / "stopped")
     resumed = fit(tiny_graph, config, workdir=tmp_path / "stopped")

@@ -11,7 +11,7 @@ from synthetic import PROPAGATED_SETTINGS, RECIPE_SETTINGS
 from ncgt_jax import NcgtError, fit, load
 from ncgt_jax.analysis.scores import log_softmax, scores
 from ncgt_jax.jobs.classify import Classify
-from ncgt_jax.training import classification, memory
+from ncgt_jax.training import classification, memory, programs
 from ncgt_jax.training.loop import InMemory
 
 each_recipe = pytest.mark.parametrize(
@@ -164,6 +164,15 @@ def test_the_branches_for_accelerators_compute_the_same(train, recipe, monkeypat
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     found = sorted(train(settings).history, key=lambda epoch: epoch["seed"])
     assert found == [pytest.approx(epoch, abs=1e-4) for epoch in expected]
+
+
+def test_compiled_programs_do_not_pile_up(train, monkeypatch):
+    monkeypatch.setattr(programs, "_MOST_LOADED", 0)
+    loaded = []
+    for dropout in 0.11, 0.12:
+        train({"model.architecture": "mlp", "model.dropout": dropout, "train.epochs": 1})
+        loaded.append(len(jax.local_devices()[0].client.live_executables()))
+    assert 0 < loaded[1] <= loaded[0]
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_best(
