@@ -1,20 +1,15 @@
 """Running an encoder that is written for one context on a batch of them."""
 
 import functools
-import logging
 from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 
 from ncgt_jax.architectures.hardware import on_cpu
-from ncgt_jax.architectures.lanes.nodes import Unsupported
-from ncgt_jax.architectures.lanes.unit import Unit, vector_unit
 from ncgt_jax.architectures.layers.ops import as_blocks
 
-_log = logging.getLogger(__name__)
 _TOKENS_A_BLOCK = 512
 _SAME_WEIGHTS: dict[str, Any] = {"split_rngs": {"params": False}}
 
@@ -28,34 +23,7 @@ def encode_batch(encoder: nn.Module, contexts: Any) -> Any:
     """`contexts` has a `mask` and a `key`. The vmapped encoder gives an embedding and attention."""
     if not on_cpu() or encoder.is_initializing():
         return encoder(contexts)
-    if unit := vector_unit():
-        try:
-            return _in_lanes(encoder, contexts, unit)
-        except Unsupported as cause:
-            _log.debug("The encoder is left to XLA, since %s.", cause)
     return _in_blocks(encoder, contexts)
-
-
-def _in_lanes(encoder: nn.Module, contexts: Any, unit: Unit) -> Any:
-    # Imported late, since it needs parts of JAX that an untried version may lack.
-    from ncgt_jax.architectures.lanes.mapped import mapped
-
-    module, variables = encoder.unbind()
-    weights, fields = (list(map(jnp.asarray, jax.tree.leaves(x))) for x in (variables, contexts))
-    types = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in weights]
-    types += [jax.ShapeDtypeStruct(each.shape[1:], each.dtype) for each in fields]
-    closed = _on_one_context(module, jax.tree.structure((variables, contexts)), *types)
-    return mapped(closed, weights, fields, unit)
-
-
-@functools.lru_cache(maxsize=32)
-def _on_one_context(encoder: nn.Module, structure: Any, *types: jax.ShapeDtypeStruct) -> Any:
-    def encode(*leaves: jax.Array) -> list[jax.Array]:
-        variables, context = structure.unflatten(leaves)
-        outputs: Any = encoder.apply(variables, jax.tree.map(lambda field: field[None], context))
-        return [output[0] for output in outputs]
-
-    return jax.make_jaxpr(encode)(*types)
 
 
 def _in_blocks(encoder: nn.Module, contexts: Any) -> Any:
