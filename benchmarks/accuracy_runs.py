@@ -13,8 +13,8 @@ from accuracy_sets import DATA_SETS, columns_of, fingerprint_of, graph_of
 
 import ncgt_jax
 from ncgt_jax import Config, Graph
+from ncgt_jax.commands.startup import start_jax
 from ncgt_jax.config.variants import Variant
-from ncgt_jax.startup import start_jax
 from ncgt_jax.storage import fingerprint
 
 _PEER_FILES = {"lightgbm": "boosted_trees.py", "residual_gcn": "residual_gcn.py"}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ncgt_jax import Config, Graph, load_graph
-from ncgt_jax.graph import SPLITS, UNLABELLED
+from ncgt_jax.graph.record import SPLITS, UNLABELLED
 from ncgt_jax.storage import data_dir
 
 

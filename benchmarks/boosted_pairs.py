@@ -10,7 +10,7 @@ from jaxtyping import Float
 from sklearn.preprocessing import normalize
 
 from ncgt_jax import Graph
-from ncgt_jax.pairs import Ends, LinkSet, Universe, links_of, seen
+from ncgt_jax.links.pairs import Ends, LinkSet, Universe, links_of, seen
 
 Scorer = Callable[[Ends], Float[np.ndarray, "pairs ..."]]
 _FOLDS, _NEGATIVES_A_LINK, _RESTART = 10, 4, 0.15

@@ -14,8 +14,8 @@ import scipy.sparse as sp
 
 from ncgt_jax import from_arrays
 from ncgt_jax.config import ContextConfig, DataConfig, load_config
-from ncgt_jax.data import load_graph
-from ncgt_jax.graph import Graph
+from ncgt_jax.datasets.load import load_graph
+from ncgt_jax.graph.record import Graph
 from ncgt_jax.selector import select_contexts
 
 RECALL_AT, RECALL_ROWS, ALPHA = 30, 200, 0.15
@@ -45,13 +45,13 @@ def matrix_product() -> dict:
 
 def transformer_step(data: str) -> dict:
     """Seconds for a step of auto.py's transformer, on ready batches and as the loop runs it."""
-    from ncgt_jax.startup import start_jax
+    from ncgt_jax.commands.startup import start_jax
 
     start_jax()
     import jax
     from arithmetic import transformer_step
 
-    from ncgt_jax.jobs.train import Train
+    from ncgt_jax.learners.train import Train
     from ncgt_jax.training.problem import stack
 
     settings = {"data": json.loads(data), "model.architecture": "context_transformer"}

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 from unittest import mock
 
+from ncgt_jax.commands.startup import start_jax
 from ncgt_jax.config import load_config
-from ncgt_jax.data import load_graph
-from ncgt_jax.startup import start_jax
+from ncgt_jax.datasets.load import load_graph
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ def _job(name: str, settings: dict[str, Any]) -> tuple[Any, float]:
     config = load_config(name).updated(settings)
     graph, seconds = _timed(lambda: load_graph(config.data))
     start_jax(config.runtime)
-    from ncgt_jax.jobs.train import Train
+    from ncgt_jax.learners.train import Train
 
     return Train(graph, config), seconds
 

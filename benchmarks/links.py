@@ -15,10 +15,10 @@ from absl import app, flags
 from measure import Measured, measure, parts_flag, print_table, train_command
 
 import ncgt_jax
-from ncgt_jax.analysis.pair_scores import classic_scores
-from ncgt_jax.jobs.linker import Linker
-from ncgt_jax.pairs import Ends, pairs_of, seen
-from ncgt_jax.tasks.links import ranking_scores
+from ncgt_jax.links.classic import classic_scores
+from ncgt_jax.links.linker import Linker
+from ncgt_jax.links.pairs import Ends, pairs_of, seen
+from ncgt_jax.links.task import ranking_scores
 
 _ALL_SETS = ["usair", "celegans", "power", "yeast", "citeseer_heart"]
 FOLDER = flags.DEFINE_string("folder", None, "Holds links, facebook and ogbn_arxiv.", required=True)

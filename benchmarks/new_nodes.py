@@ -13,7 +13,7 @@ from accuracy_sets import DATA_SETS
 from measure import parts_flag, print_table
 
 import ncgt_jax
-from ncgt_jax.startup import start_jax
+from ncgt_jax.commands.startup import start_jax
 
 PARTS = parts_flag("time", "gap")
 SIZES = flags.DEFINE_list("sizes", ["10000", "1000000"], "Nodes of the synthetic graphs.")

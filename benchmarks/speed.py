@@ -134,7 +134,9 @@ def seeds(scratch: Path) -> None:
 
 
 def start(scratch: Path) -> None:
-    measure("-c", "import torch_geometric, ncgt_jax.jobs.train, orbax.checkpoint")  # Disk cache.
+    measure(
+        "-c", "import torch_geometric, ncgt_jax.learners.train, orbax.checkpoint"
+    )  # Disk cache.
     gcn = measure(HERE / "pyg_gcn.py", PUBMED)
     rows = [
         [

@@ -12,35 +12,23 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ncgt_jax.api import Model, fit, load, pretrain
     from ncgt_jax.config import Config, load_config
-    from ncgt_jax.data import (
-        from_arrays,
-        from_frames,
-        from_jraph,
-        from_links,
-        from_networkx,
-        from_pyg,
-        load_graph,
-    )
+    from ncgt_jax.datasets.load import load_graph
     from ncgt_jax.errors import NcgtError
     from ncgt_jax.estimators import NodeClassifier, NodeRegressor
-    from ncgt_jax.graph import Graph
+    from ncgt_jax.graph.memory import from_arrays, from_frames, from_jraph, from_networkx, from_pyg
+    from ncgt_jax.graph.record import Graph
+    from ncgt_jax.links.reading import from_links
     from ncgt_jax.selector import Selector, select_contexts
 
 _HOMES = {
     "api": ("Model", "fit", "load", "pretrain"),
     "config": ("Config", "load_config"),
-    "data": (
-        "from_arrays",
-        "from_frames",
-        "from_jraph",
-        "from_links",
-        "from_networkx",
-        "from_pyg",
-        "load_graph",
-    ),
+    "datasets.load": ("load_graph",),
+    "graph.memory": ("from_arrays", "from_frames", "from_jraph", "from_networkx", "from_pyg"),
+    "links.reading": ("from_links",),
     "errors": ("NcgtError",),
     "estimators": ("NodeClassifier", "NodeRegressor"),
-    "graph": ("Graph",),
+    "graph.record": ("Graph",),
     "selector": ("Selector", "select_contexts"),
 }
 __all__ = [

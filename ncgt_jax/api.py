@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from jaxtyping import Float
 
+from ncgt_jax.analysis import predict
+from ncgt_jax.analysis.explain import Explanation, explain
+from ncgt_jax.analysis.importance import importance
+from ncgt_jax.analysis.locality import Locality
+from ncgt_jax.analysis.similar import require_searchable, similar
 from ncgt_jax.config import Config, as_config, load_config
-from ncgt_jax.data import transform_features
-from ncgt_jax.data.encoding import Encoding
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import Graph
-from ncgt_jax.jobs import predict
-from ncgt_jax.jobs.explain import Explanation, explain
-from ncgt_jax.jobs.explain_pair import PairExplanation, explain_pair
-from ncgt_jax.jobs.importance import importance
-from ncgt_jax.jobs.linker import Linker
-from ncgt_jax.jobs.locality import Locality
-from ncgt_jax.jobs.pretrain import Pretrain
-from ncgt_jax.jobs.run import Run, open_run, save_run
-from ncgt_jax.jobs.scoring import evaluate
-from ncgt_jax.jobs.similar import require_searchable, similar
-from ncgt_jax.jobs.suggest import rows_at, suggest
-from ncgt_jax.jobs.train import Train
-from ncgt_jax.pairs import SOURCES, TARGETS
+from ncgt_jax.graph.encoding import Encoding
+from ncgt_jax.graph.record import Graph
+from ncgt_jax.graph.transforms import transform_features
+from ncgt_jax.learners.pretrain import Pretrain
+from ncgt_jax.learners.run import Run, open_run, save_run
+from ncgt_jax.learners.scoring import evaluate
+from ncgt_jax.learners.train import Train
+from ncgt_jax.links.explain import PairExplanation, explain_pair
+from ncgt_jax.links.linker import Linker
+from ncgt_jax.links.pairs import SOURCES, TARGETS
+from ncgt_jax.links.suggest import rows_at, suggest
 from ncgt_jax.selector.interface import SelectorFunction, as_selector
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Model:
     ) -> Float[np.ndarray, "ids hidden"]:
         """Embeddings from the seed that did best on validation. All are in `graph.ids`' order."""
         if self.graph.pairs:
-            from ncgt_jax.inputs.positions import positions
+            from ncgt_jax.links.positions import positions
 
             linker = self._linker(graph)
             rows = slice(None) if ids is None else rows_at(linker.graph, ids, SOURCES)
@@ -119,7 +119,7 @@ class Model:
 
         After the first call, its cost does not depend on the size of the model's graph.
         """
-        from ncgt_jax.jobs.new_nodes import predict_new
+        from ncgt_jax.analysis.new_nodes import predict_new
 
         if self.graph.pairs:
             raise NcgtError(
@@ -155,7 +155,7 @@ class Model:
 
     def typed(self, table: "pd.DataFrame") -> "pd.DataFrame":
         """A table of this model's, with ids and classes in the types that training had them in."""
-        from ncgt_jax.data.given_types import with_given_types
+        from ncgt_jax.graph.given_types import with_given_types
 
         return with_given_types(table, self.graph)
 

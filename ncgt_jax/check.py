@@ -4,10 +4,11 @@ python -m ncgt_jax.check --config=configs/auto.py --config.data.nodes=nodes.csv 
     --config.data.edges=edges.csv --config.data.label_column=topic
 """
 
-from ncgt_jax.cli import Command
+from ncgt_jax.analysis.shape import structure_lines, target_lines
+from ncgt_jax.commands.cli import Command
 from ncgt_jax.config import Config
-from ncgt_jax.data import describe, load_graph
-from ncgt_jax.data.shape import structure_lines, target_lines
+from ncgt_jax.datasets.load import load_graph
+from ncgt_jax.graph.summary import describe
 
 
 def main(command: Command) -> None:

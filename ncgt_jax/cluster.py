@@ -5,8 +5,8 @@ python -m ncgt_jax.cluster --workdir=runs/encoder --output=clusters.csv
 
 from ncgt_jax.analysis.export import write_table
 from ncgt_jax.analysis.scores import with_spread
-from ncgt_jax.cli import Command
-from ncgt_jax.startup import read_graph, start_jax_for_inference
+from ncgt_jax.commands.cli import Command
+from ncgt_jax.commands.startup import read_graph, start_jax_for_inference
 
 
 def main(command: Command) -> None:
@@ -18,9 +18,9 @@ def main(command: Command) -> None:
 
     if flags.workdir:
         start_jax_for_inference(flags.platform)
+        from ncgt_jax.analysis.predict import embeddings_by_seed
         from ncgt_jax.api import Model
-        from ncgt_jax.jobs.predict import embeddings_by_seed
-        from ncgt_jax.jobs.run import open_run
+        from ncgt_jax.learners.run import open_run
 
         run = open_run(flags.workdir)
         command.protect(run.setup.config.data)

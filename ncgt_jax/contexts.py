@@ -5,9 +5,9 @@ python -m ncgt_jax.contexts --config=configs/cora_hybrid.py --output=contexts.np
 
 import numpy as np
 
-from ncgt_jax.cli import Command
+from ncgt_jax.commands.cli import Command
+from ncgt_jax.commands.startup import read_graph
 from ncgt_jax.selector import select_contexts
-from ncgt_jax.startup import read_graph
 from ncgt_jax.storage import write_arrays
 
 

@@ -12,14 +12,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ncgt_jax import api
+from ncgt_jax.analysis.predict import rows_of
 from ncgt_jax.config import Config, DataConfig, as_config, load_config
-from ncgt_jax.data.files import reading
-from ncgt_jax.data.relabel import relabelled
-from ncgt_jax.data.splits import draw_split, split_rows
-from ncgt_jax.data.wording import examples
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import UNLABELLED, Graph, Rows, Targets
-from ncgt_jax.jobs.predict import rows_of
+from ncgt_jax.graph.record import UNLABELLED, Graph, Rows, Targets
+from ncgt_jax.graph.relabel import relabelled
+from ncgt_jax.graph.splits import draw_split, split_rows
+from ncgt_jax.tables.files import reading
+from ncgt_jax.wording import examples
 
 
 class _NodeEstimator(BaseEstimator):

@@ -4,8 +4,8 @@ python -m ncgt_jax.evaluate --workdir=runs/NAME --output=scores.json
 """
 
 from ncgt_jax.analysis.scores import summary_lines
-from ncgt_jax.cli import Command
-from ncgt_jax.startup import start_jax_for_inference
+from ncgt_jax.commands.cli import Command
+from ncgt_jax.commands.startup import start_jax_for_inference
 from ncgt_jax.storage import write_json
 
 

@@ -6,10 +6,10 @@ python -m ncgt_jax.predict --workdir=runs/LINKS --top=10 --output=suggestions.cs
 
 from typing import TYPE_CHECKING
 
-from ncgt_jax.cli import Command
+from ncgt_jax.commands.cli import Command
+from ncgt_jax.commands.questions import answer, id_column, question_flags
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import Graph
-from ncgt_jax.questions import answer, id_column, question_flags
+from ncgt_jax.graph.record import Graph
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ def main(command: Command) -> None:
     def ask(
         model: "Model", ids: list[str] | None, graph: Graph | None, encoding: str
     ) -> "pd.DataFrame":
-        from ncgt_jax.data import read_id_list
+        from ncgt_jax.tables.id_list import read_id_list
 
         if flags.pairs:
             return model._linker(graph).table(flags.pairs, encoding)

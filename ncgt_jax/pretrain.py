@@ -3,15 +3,15 @@
 python -m ncgt_jax.pretrain --config=configs/cora_topological.py --workdir=runs/encoder
 """
 
-from ncgt_jax.cli import Command
-from ncgt_jax.startup import read_graph, start_jax
+from ncgt_jax.commands.cli import Command
+from ncgt_jax.commands.startup import read_graph, start_jax
 
 
 def main(command: Command) -> None:
     config = command.config()
     graph = read_graph(config.data)
     start_jax(config.runtime, command.member)
-    from ncgt_jax.jobs.pretrain import Pretrain
+    from ncgt_jax.learners.pretrain import Pretrain
 
     job = Pretrain(graph, config)
     run = job.run_in(command.flags.workdir or job.default_folder(f"{command.config_name}_encoder"))

@@ -6,8 +6,8 @@ python -m ncgt_jax.report --config=configs/cora_hybrid.py --output=contexts.html
 
 from pathlib import Path
 
-from ncgt_jax.cli import Command
-from ncgt_jax.startup import read_graph, start_jax_for_inference
+from ncgt_jax.commands.cli import Command
+from ncgt_jax.commands.startup import read_graph, start_jax_for_inference
 
 
 def main(command: Command) -> None:
@@ -15,12 +15,12 @@ def main(command: Command) -> None:
     command.require_config_or_workdir()
     default = Path(flags.workdir or "").expanduser() / "report.html"
     output = command.output(".html", ".htm") if flags.output else default
+    from ncgt_jax.analysis.report.gather import graph_report, run_report
     from ncgt_jax.analysis.report.page import write_page
-    from ncgt_jax.jobs.report import graph_report, run_report
 
     if flags.workdir:
         start_jax_for_inference(flags.platform)
-        from ncgt_jax.jobs.run import open_run
+        from ncgt_jax.learners.run import open_run
 
         report = run_report(open_run(flags.workdir))
     else:

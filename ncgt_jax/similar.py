@@ -3,8 +3,8 @@
 python -m ncgt_jax.similar --workdir=runs/NAME --ids=31336 --output=similar.csv
 """
 
-from ncgt_jax.cli import Command
-from ncgt_jax.questions import answer, question_flags
+from ncgt_jax.commands.cli import Command
+from ncgt_jax.commands.questions import answer, question_flags
 
 
 def main(command: Command) -> None:

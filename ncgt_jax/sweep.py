@@ -8,11 +8,11 @@ import collections
 import re
 from pathlib import Path
 
-from ncgt_jax.cli import Command
+from ncgt_jax.commands.cli import Command
+from ncgt_jax.commands.startup import start_jax
 from ncgt_jax.config.sweeps import Cell, Sweep, load_sweep, parse_axis
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.runs.sweep_folder import SweepFolder, sweep_identity
-from ncgt_jax.startup import start_jax
 from ncgt_jax.storage import fingerprint
 
 
@@ -26,7 +26,7 @@ def main(command: Command) -> None:
     sweep = planned.only(dict(map(parse_axis, flags.only or [])))
     cells, share = sweep.cells(), _share(flags.shard or "0/1")
     start_jax(sweep.base.runtime)
-    from ncgt_jax.jobs.sweep import CellRunner, by_shape
+    from ncgt_jax.commands.cells import CellRunner, by_shape
 
     identity = sweep_identity(sweep.base, sweep.steps)
     folder = SweepFolder(

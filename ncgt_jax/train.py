@@ -4,9 +4,9 @@ python -m ncgt_jax.train --config=configs/pubmed_hybrid.py --config.train.num_se
 """
 
 from ncgt_jax.analysis.scores import summary_lines
-from ncgt_jax.cli import Command
+from ncgt_jax.commands.cli import Command
+from ncgt_jax.commands.startup import read_graph, start_jax
 from ncgt_jax.progress import timed
-from ncgt_jax.startup import read_graph, start_jax
 
 
 def main(command: Command) -> None:
@@ -14,7 +14,7 @@ def main(command: Command) -> None:
     graph = read_graph(config.data)
     start_jax(config.runtime, command.member)
     with timed("import"):
-        from ncgt_jax.jobs.train import Train
+        from ncgt_jax.learners.train import Train
 
     job = Train(graph, config)
     run = job.run_in(command.flags.workdir or job.default_folder(command.config_name))

@@ -35,7 +35,16 @@ if os.environ["JAX_PLATFORMS"] != "cpu":
 gc.set_threshold(200_000, 50, 100)  # As in the commands: tracing makes millions of objects.
 sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 
-SHAPE_CHECKED = "architectures", "inputs", "tasks", "training"
+SHAPE_CHECKED = "architectures", "describe", "tasks", "training"
+SHAPE_CHECKED += tuple(f"links.{name}" for name in ("describer", "likeness", "network", "task"))
+    "architectures",
+    "describe",
+    "tasks",
+    "training",
+    "links.network",
+    "links.task",
+    "links.describer",
+)
 install_import_hook([f"ncgt_jax.{name}" for name in SHAPE_CHECKED], "shape_checks.checked")
 
 
@@ -53,7 +62,7 @@ settings.load_profile("seeded")
 
 def pytest_collection():
     """Sets JAX up as commands do, before an array made at a test module's import starts it."""
-    from ncgt_jax.startup import start_jax
+    from ncgt_jax.commands.startup import start_jax
 
     start_jax()
 

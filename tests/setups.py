@@ -3,8 +3,8 @@
 import numpy as np
 
 from ncgt_jax.architectures.interface import Blueprint
-from ncgt_jax.graph import Contexts
-from ncgt_jax.jobs.setup import Setup, architecture_of, select
+from ncgt_jax.graph.record import Contexts
+from ncgt_jax.learners.setup import Setup, architecture_of, select
 from ncgt_jax.tasks.classes import Classes
 
 

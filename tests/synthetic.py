@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from ncgt_jax.graph import Graph
+from ncgt_jax.graph.record import Graph
 
 CLASSES = ["<script>alert(1)</script>", "cats", "猫"]
 TINY_SETTINGS = {

@@ -12,10 +12,10 @@ from scipy.special import softmax
 
 import ncgt_jax
 from ncgt_jax import NcgtError, fit, from_frames, load
+from ncgt_jax.analysis.report.gather import run_report
 from ncgt_jax.analysis.report.page import write_page
-from ncgt_jax.jobs.known_labels import training_nodes
-from ncgt_jax.jobs.report import run_report
-from ncgt_jax.jobs.run import open_run
+from ncgt_jax.graph.related import training_nodes
+from ncgt_jax.learners.run import open_run
 from ncgt_jax.selector.selection import ContextBuilder
 
 

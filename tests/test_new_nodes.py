@@ -6,7 +6,7 @@ import pytest
 import synthetic
 
 from ncgt_jax import NcgtError, fit, from_frames, load
-from ncgt_jax.inputs.excerpts import Cutter
+from ncgt_jax.describe.excerpts import Cutter
 
 SMALL = {"hidden_size": 6, "mlp_size": 7, "layers": 2, "use_labels": True}
 MODELS = {

@@ -7,9 +7,9 @@ import synthetic
 
 from ncgt_jax import Config, fit, from_frames
 from ncgt_jax.analysis.report import page, task_plots
+from ncgt_jax.analysis.report.gather import graph_report, run_report
 from ncgt_jax.analysis.report.label_sets import SetOutcome
 from ncgt_jax.analysis.report.numbers import NumberOutcome
-from ncgt_jax.jobs.report import graph_report, run_report
 
 NODES, EDGES = synthetic.tiny_tables(150)
 NODES = NODES.rename(columns={"x0": "<i>x0"}).drop(columns=["x3", "x4"])

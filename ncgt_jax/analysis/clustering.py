@@ -10,7 +10,7 @@ from sklearn.cluster import KMeans
 
 from ncgt_jax.analysis.scores import spread
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import UNLABELLED, Features, Graph
+from ncgt_jax.graph.record import UNLABELLED, Features, Graph
 
 SCORES = {
     "adjusted_rand": metrics.adjusted_rand_score,

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from ncgt_jax.config import ContextConfig
 from ncgt_jax.config.schema import MAX_CANDIDATES
-from ncgt_jax.graph import UNLABELLED, UNREACHABLE, Contexts, Graph, Rows
+from ncgt_jax.graph.record import UNLABELLED, UNREACHABLE, Contexts, Graph, Rows
 from ncgt_jax.selector import selection
 
 METHODS = ("topological", "semantic", "hybrid")

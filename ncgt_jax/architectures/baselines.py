@@ -22,10 +22,10 @@ from ncgt_jax.architectures.layers.noise import fold
 from ncgt_jax.architectures.layers.ops import AnyArray
 from ncgt_jax.architectures.packing import LARGE_CHUNK, NodeRows
 from ncgt_jax.config import ModelConfig
-from ncgt_jax.data.encoding import Encoding
-from ncgt_jax.graph import Anchors, Contexts, Graph
-from ncgt_jax.inputs.labels import Known
-from ncgt_jax.inputs.scaling import Scaling
+from ncgt_jax.describe.labels import Known
+from ncgt_jax.describe.scaling import Scaling
+from ncgt_jax.graph.encoding import Encoding
+from ncgt_jax.graph.record import Anchors, Contexts, Graph
 
 
 class WholeGraph(NamedTuple):

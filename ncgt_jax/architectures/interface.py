@@ -13,10 +13,10 @@ from jaxtyping import Float
 
 from ncgt_jax.architectures.layers.ops import AnyArray
 from ncgt_jax.config import Config
-from ncgt_jax.graph import Anchors, Contexts, Graph
-from ncgt_jax.inputs.excerpts import Excerpt
-from ncgt_jax.inputs.fitted import Fitted
-from ncgt_jax.inputs.labels import Known
+from ncgt_jax.describe.excerpts import Excerpt
+from ncgt_jax.describe.fitted import Fitted
+from ncgt_jax.describe.labels import Known
+from ncgt_jax.graph.record import Anchors, Contexts, Graph
 
 Weights: TypeAlias = dict[str, Any]  # Arrays by path, such as "encoder/tokens/hop_table".
 Shapes: TypeAlias = tuple[tuple[str, tuple[int, ...]], ...]  # By path, sorted.

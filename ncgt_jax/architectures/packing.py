@@ -16,8 +16,8 @@ from ncgt_jax.architectures.layers.features import (
     Room,
     SparseRows,
 )
-from ncgt_jax.graph import Anchors, Contexts, Features, Rows
-from ncgt_jax.inputs.scaling import Scaling
+from ncgt_jax.describe.scaling import Scaling
+from ncgt_jax.graph.record import Anchors, Contexts, Features, Rows
 
 _DENSE_FROM = 0.15  # The share of non-zero entries above which rows are sent dense.
 _CPU_TABLE_BYTES = 2**27  # Each CPU device takes a copy.

@@ -50,5 +50,5 @@ TASKS = {
     "classification": Entry("tasks.classes:Classes", "classifier"),
     "regression": Entry("tasks.numbers:Numbers", "regression"),
     "multilabel": Entry("tasks.label_sets:LabelSets", "multi-label classifier"),
-    "links": Entry("tasks.links:Links", "link predictor"),
+    "links": Entry("links.task:Links", "link predictor"),
 }

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import SPLITS, Contexts, Features, Graph, Pairs, Targets
+from ncgt_jax.graph.record import SPLITS, Contexts, Features, Graph, Pairs, Targets
 from ncgt_jax.runs import version_1
 from ncgt_jax.storage import atomic_path, read_arrays, write_arrays, write_json
 

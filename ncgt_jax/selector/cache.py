@@ -6,7 +6,7 @@ Entries appear by an atomic rename and any two writers write the same, so runs n
 import logging
 from collections.abc import Callable
 
-from ncgt_jax.graph import Contexts
+from ncgt_jax.graph.record import Contexts
 from ncgt_jax.storage import cache_dir, read_arrays, write_arrays
 
 _log = logging.getLogger(__name__)

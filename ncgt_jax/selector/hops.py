@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from jaxtyping import Int, Int8, Int32, UInt8, UInt32
 from scipy.sparse import csgraph
 
-from ncgt_jax.graph import MAX_HOP, UNREACHABLE
+from ncgt_jax.graph.record import MAX_HOP, UNREACHABLE
 from ncgt_jax.selector.hubs import hubs_of, without_rows
 from ncgt_jax.selector.kernels import as_csr, kernel, on_all_cores
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import Graph, Rows
+from ncgt_jax.graph.record import Graph, Rows
 
 Selection: TypeAlias = tuple[
     Int[np.ndarray, "rows k"], Float[np.ndarray, "rows k"], Bool[np.ndarray, "rows k"]

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from ncgt_jax.config import ContextConfig
-from ncgt_jax.graph import Graph, Rows
+from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.selector.interface import Selection
 from ncgt_jax.selector.pagerank import PageRank
 from ncgt_jax.selector.ranking import Ranking

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from jaxtyping import Float, Float32, Integer
 
 from ncgt_jax.config import ContextConfig
-from ncgt_jax.graph import Graph, Rows
+from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.selector.hubs import hubs_of, without_rows
 from ncgt_jax.selector.kernels import as_csr, on_all_cores
 from ncgt_jax.selector.push import Edges, push

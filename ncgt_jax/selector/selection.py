@@ -9,7 +9,7 @@ import numpy as np
 
 from ncgt_jax.config import ContextConfig, as_config
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import Contexts, Graph, Rows
+from ncgt_jax.graph.record import Contexts, Graph, Rows
 from ncgt_jax.progress import Progress
 from ncgt_jax.selector.cache import cached
 from ncgt_jax.selector.interface import Selection, Selector, SelectorFunction, as_selector

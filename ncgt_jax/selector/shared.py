@@ -3,7 +3,7 @@
 import numpy as np
 
 from ncgt_jax.config import ContextConfig
-from ncgt_jax.graph import Contexts, Graph, Rows
+from ncgt_jax.graph.record import Contexts, Graph, Rows
 from ncgt_jax.selector.interface import Selection, Selector
 from ncgt_jax.selector.methods import Methods
 from ncgt_jax.selector.pagerank import PageRank

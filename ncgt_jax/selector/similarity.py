@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from jaxtyping import Float32, Float64, Int, Int32, UInt32
 from threadpoolctl import threadpool_limits
 
-from ncgt_jax.graph import Features, Rows
+from ncgt_jax.graph.record import Features, Rows
 from ncgt_jax.selector.kernels import Csr, as_csr, compiled, kernel, on_all_cores
 from ncgt_jax.selector.ranking import Ranking, admit, admit_all
 

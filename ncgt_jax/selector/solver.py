@@ -4,7 +4,7 @@ import dataclasses
 
 from ncgt_jax.config import ContextConfig
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import Graph
+from ncgt_jax.graph.record import Graph
 
 MAX_EXACT_NODES = 50_000  # LU factors can fill in to n×n.
 _EPSILON_TIMES_RANKED = 1e-3  # Keeps recall of the ranked nodes above 0.99 on PubMed.

@@ -4,12 +4,12 @@ import logging
 
 from ncgt_jax.config import Config
 from ncgt_jax.config.registry import TASKS
-from ncgt_jax.data.relabel import with_numbers
-from ncgt_jax.data.targets import kind_of
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import SPLITS, Graph
+from ncgt_jax.graph.record import SPLITS, Graph
+from ncgt_jax.graph.relabel import with_numbers
+from ncgt_jax.graph.targets import kind_of
+from ncgt_jax.links.task import Links
 from ncgt_jax.tasks.interface import NodeTask
-from ncgt_jax.tasks.links import Links
 
 _log = logging.getLogger(__name__)
 

@@ -15,17 +15,17 @@ from scipy.special import log_softmax, softmax
 from ncgt_jax.architectures.interface import Feed, Head, Outputs
 from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import Metric
-from ncgt_jax.data.targets import other_task
-from ncgt_jax.data.wording import examples
+from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import UNLABELLED, Rows
-from ncgt_jax.inputs.labels import Known
+from ncgt_jax.graph.record import UNLABELLED, Rows
+from ncgt_jax.graph.targets import other_task
 from ncgt_jax.tasks import calibration as fitting
 from ncgt_jax.tasks import ranking
 from ncgt_jax.tasks.interface import Calibration, NodeTask, placed
 from ncgt_jax.training.consistency import Consistency
 from ncgt_jax.training.devices import Placement
 from ncgt_jax.training.problem import Batch, Examples, Problem
+from ncgt_jax.wording import examples
 
 _BINS = 4096
 _RANKED = "roc_auc", "average_precision"

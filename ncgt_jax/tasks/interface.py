@@ -9,9 +9,9 @@ from jaxtyping import Float
 from ncgt_jax.architectures.interface import Feed, Head
 from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import METRICS, Metric
+from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import SPLITS, Anchors, Graph, Rows
-from ncgt_jax.inputs.labels import Known
+from ncgt_jax.graph.record import SPLITS, Anchors, Graph, Rows
 from ncgt_jax.training.problem import Examples, Problem
 
 Calibration: TypeAlias = dict[str, Any]  # JSON: what was fitted on validation after training.

@@ -12,16 +12,16 @@ from scipy.special import expit, logit
 from ncgt_jax.architectures.interface import Head, Outputs
 from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import Metric
-from ncgt_jax.data.encoding import Encoding
-from ncgt_jax.data.wording import examples
+from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import Rows
-from ncgt_jax.inputs.labels import Known
+from ncgt_jax.graph.encoding import Encoding
+from ncgt_jax.graph.record import Rows
 from ncgt_jax.tasks import calibration as fitting
 from ncgt_jax.tasks import ranking
 from ncgt_jax.tasks.interface import Calibration, NodeTask, placed
 from ncgt_jax.training.devices import Placement
 from ncgt_jax.training.problem import Batch
+from ncgt_jax.wording import examples
 
 _BINS = 2048
 _LEAST_FOR_A_THRESHOLD = 10  # Validation positives. Rarer labels share one threshold.

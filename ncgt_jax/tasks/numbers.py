@@ -12,10 +12,10 @@ from jaxtyping import Array, Float
 from ncgt_jax.architectures.interface import Head, Outputs
 from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import Metric
-from ncgt_jax.data.targets import numbers_of
+from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import Rows
-from ncgt_jax.inputs.labels import Known
+from ncgt_jax.graph.record import Rows
+from ncgt_jax.graph.targets import numbers_of
 from ncgt_jax.tasks.interface import Calibration, NodeTask, placed
 from ncgt_jax.training.devices import Placement
 from ncgt_jax.training.problem import Batch

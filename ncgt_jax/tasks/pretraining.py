@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from ncgt_jax.architectures.interface import Feed, Head, Outputs
 from ncgt_jax.config import Config
-from ncgt_jax.graph import Anchors, Graph
+from ncgt_jax.graph.record import Anchors, Graph
 from ncgt_jax.selector import select_contexts
 from ncgt_jax.tasks.interface import Task
 from ncgt_jax.training.devices import Placement

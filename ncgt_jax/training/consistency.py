@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ncgt_jax.config import ConsistencyConfig
-from ncgt_jax.graph import Graph, Rows
+from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.training.devices import Placement
 
 _MOST_POOLED = 32_768  # Each needs a context.

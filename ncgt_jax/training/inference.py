@@ -9,7 +9,7 @@ import jax
 from ncgt_jax.architectures.hardware import device_memory
 from ncgt_jax.architectures.interface import Feed, Outputs, Weights, as_variables
 from ncgt_jax.architectures.packing import pad_rows
-from ncgt_jax.graph import Anchors
+from ncgt_jax.graph.record import Anchors
 from ncgt_jax.progress import Progress
 from ncgt_jax.training.memory import working_examples
 from ncgt_jax.training.problem import stack

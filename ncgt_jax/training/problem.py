@@ -13,7 +13,7 @@ from ncgt_jax.architectures.interface import Blueprint, Feed, Outputs
 from ncgt_jax.architectures.layers.ops import AnyArray
 from ncgt_jax.architectures.packing import pad_rows
 from ncgt_jax.config.metrics import Metric
-from ncgt_jax.graph import Anchors, Rows
+from ncgt_jax.graph.record import Anchors, Rows
 from ncgt_jax.training.consistency import Consistency
 from ncgt_jax.training.devices import Placement
 

@@ -103,7 +103,8 @@ def test_a_full_disk_at_a_checkpoint(run_command, tiny_files, tmp_path):
 
 FAILING_COMMAND = """
 import sys, jax
-from ncgt_jax import cli, peers
+from ncgt_jax.commands import cli
+from ncgt_jax.commands import peers
 cause = sys.argv.pop()
 peers._is_joined = lambda: True
 def main(command):
@@ -131,7 +132,7 @@ def test_only_a_lost_peer_is_a_reason_to_resume(cause, is_lost):
 
 ASK_FOR_TOO_MUCH = """
 import jax.numpy as jnp
-from ncgt_jax import startup
+from ncgt_jax.commands import startup
 startup.start_jax = lambda *_: jnp.zeros((2**30, 2**28)).block_until_ready()
 """
 

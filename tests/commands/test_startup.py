@@ -9,7 +9,7 @@ import pytest
 PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 SHOW_START = f"""
 import os, runpy, sys
-from ncgt_jax import startup
+from ncgt_jax.commands import startup
 def show(runtime, member=None):
     print(runtime.platform, os.environ.get("{PREALLOCATE}"))
     sys.exit()
@@ -43,7 +43,7 @@ def test_only_training_reserves_a_gpu(arguments, environment, expected):
 MULTIPLY = """
 import os, sys, jax, jax.numpy as jnp
 from ncgt_jax.config import RuntimeConfig
-from ncgt_jax.startup import start_jax
+from ncgt_jax.commands.startup import start_jax
 start_jax(RuntimeConfig(repeatable=sys.argv[1] == "True"))
 square, ones = jax.jit(lambda x: x @ x), jnp.ones((3, 3))
 print(square(ones).sum(), "HIGHEST" in square.lower(ones).as_text(), os.environ["XLA_FLAGS"])

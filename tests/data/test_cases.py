@@ -12,7 +12,7 @@ import scipy.io
 
 from ncgt_jax import fit, from_arrays, from_frames, from_networkx, load_config
 from ncgt_jax.config.data import DataConfig
-from ncgt_jax.data import load_graph
+from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.errors import NcgtError
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from ncgt_jax import from_arrays, from_frames
-from ncgt_jax.data.given_types import with_given_types
-from ncgt_jax.data.sources import sources
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.given_types import with_given_types
+from ncgt_jax.graph.sources import sources
 
 
 def read(settings=(), **columns):

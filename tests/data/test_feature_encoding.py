@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from ncgt_jax.data import from_arrays, from_frames, from_networkx, load_changed_graph
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.changed import load_changed_graph
+from ncgt_jax.graph.memory import from_arrays, from_frames, from_networkx
 
 TEXTS = ["the cat sat on the mat", "the dog ate", "", "Cat and\nDOG"]
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from ncgt_jax import from_arrays, from_frames
-from ncgt_jax.data import load_changed_graph
-from ncgt_jax.data.given_types import with_given_types
-from ncgt_jax.data.tables.ids import positions
-from ncgt_jax.data.tables.table import text_column
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.changed import load_changed_graph
+from ncgt_jax.graph.given_types import with_given_types
+from ncgt_jax.tables.ids import positions
+from ncgt_jax.tables.table import text_column
 
 COUNT = 30
 NODES = "id,label\n" + "".join(f"{node},{'ab'[node % 2]}\n" for node in range(COUNT))

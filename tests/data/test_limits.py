@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from ncgt_jax import from_frames
-from ncgt_jax.data import limits
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.tables import limits
 
 MEMORY = 240_000
 

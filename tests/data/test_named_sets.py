@@ -17,8 +17,11 @@ import pytest
 import scipy.sparse as sp
 
 from ncgt_jax.config.data import DataConfig
-from ncgt_jax.data import arxiv, bundle, describe, load_graph, named, transform_features
+from ncgt_jax.datasets import arxiv, bundle, named
+from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.summary import describe
+from ncgt_jax.graph.transforms import transform_features
 
 SHARED = Path(__file__).parents[2].parent / "shared" / "data"
 needs_shared = pytest.mark.usefixtures("shared")
@@ -76,7 +79,7 @@ def test_the_bundle_is_small():
 
 def test_a_bundled_set_loads_without_the_slow_imports():
     code = (
-        "import sys; from ncgt_jax.config.data import DataConfig; import ncgt_jax.data as d;"
+        "import sys; from ncgt_jax.config.data import DataConfig; import ncgt_jax.datasets.load as d;"
         "d.describe(d.load_graph(DataConfig(source='cora')));"
         "print(sorted({'pandas', 'pyarrow', 'sklearn', 'pooch', 'jax'} & set(sys.modules)))"
     )
@@ -208,7 +211,7 @@ def test_arxiv_text_is_joined_by_paper_id(server, tmp_path, monkeypatch, in_tar)
             archive.addfile(member, io.BytesIO(text))
     monkeypatch.setattr(arxiv, "_checksum", lambda _: arxiv.ARXIV_SHA256)
     monkeypatch.setattr(
-        "ncgt_jax.data.features.text.embed_texts",
+        "ncgt_jax.graph.features.text.embed_texts",
         lambda texts, _: np.array([[len(text)] for text in texts], np.float32),
     )
     graph = load("ogbn-arxiv", text_model="some-model")

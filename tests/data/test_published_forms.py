@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ncgt_jax.config.data import DataConfig
-from ncgt_jax.data import load_graph
+from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.errors import NcgtError
 
 SHARED = Path(__file__).parents[2].parent / "shared" / "data"

@@ -8,9 +8,9 @@ import scipy.io
 import scipy.sparse as sp
 
 from ncgt_jax import from_frames, from_links
-from ncgt_jax.data import read_id_list
-from ncgt_jax.data.pairs import read_pairs
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.links.pair_tables import read_pairs
+from ncgt_jax.tables.id_list import read_id_list
 
 COUNT = 30
 NODES = np.arange(COUNT)

@@ -10,8 +10,10 @@ import pytest
 import scipy.sparse as sp
 
 from ncgt_jax.config.data import DataConfig
-from ncgt_jax.data import describe, load_graph, read_id_list
+from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.summary import describe
+from ncgt_jax.tables.id_list import read_id_list
 
 SHARED = Path(__file__).parents[2].parent / "shared" / "data"
 needs_shared = pytest.mark.usefixtures("shared")

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 
 from ncgt_jax import NcgtError, from_arrays, from_pyg
-from ncgt_jax.data.targets import numbers_of
+from ncgt_jax.graph.targets import numbers_of
 
 ENDS = np.array([[0, 1, 3], [1, 2, 1]])
 X = np.arange(1, 11, dtype=np.float32).reshape(5, 2)

@@ -8,8 +8,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from synthetic import LINK_SETTINGS, tiny_links
 
 from ncgt_jax import NcgtError, fit, from_links, load, load_config, pretrain
+from ncgt_jax.analysis.report.gather import run_report
 from ncgt_jax.analysis.report.page import render
-from ncgt_jax.jobs.report import run_report
 
 CONFIG = load_config("links").updated(LINK_SETTINGS)
 EDGES = tiny_links()

@@ -4,8 +4,8 @@ import pytest
 from synthetic import tiny_links
 
 from ncgt_jax import Config, NcgtError, fit, from_links, load_config, load_graph
-from ncgt_jax.data.held_out import with_held_out
-from ncgt_jax.pairs import LinkSet, linked, links_of, whole
+from ncgt_jax.links.held_out import with_held_out
+from ncgt_jax.links.pairs import LinkSet, linked, links_of, whole
 
 
 def frame(rows, *names):

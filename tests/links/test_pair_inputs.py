@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from ncgt_jax import from_links
-from ncgt_jax.analysis.pair_scores import classic_scores
-from ncgt_jax.inputs.fitted import Fitted
-from ncgt_jax.inputs.pairs import PairInputs
-from ncgt_jax.pairs import LinkSet, links_of, seen
-from ncgt_jax.tasks.links import ranking_scores
+from ncgt_jax.describe.fitted import Fitted
+from ncgt_jax.links.classic import classic_scores
+from ncgt_jax.links.describer import PairInputs
+from ncgt_jax.links.pairs import LinkSet, links_of, seen
+from ncgt_jax.links.task import ranking_scores
 
 KINDS = "undirected", "directed", "two_sided"
 

@@ -12,9 +12,9 @@ from synthetic import plain_graph
 from ncgt_jax import Config, NcgtError, fit
 from ncgt_jax.architectures.interface import as_variables
 from ncgt_jax.config import ModelConfig
-from ncgt_jax.graph import Contexts
-from ncgt_jax.inputs.neighbours import shares_of
-from ncgt_jax.inputs.scaling import Scaling
+from ncgt_jax.describe.neighbours import shares_of
+from ncgt_jax.describe.scaling import Scaling
+from ncgt_jax.graph.record import Contexts
 
 NODES, FEATURES, HIDDEN, HEADS, CLASSES, TRAINED = 13, 71, 10, 2, 3, 8
 ROWS = np.arange(NODES)

@@ -13,9 +13,9 @@ from ncgt_jax import Config, Model, NcgtError, fit, load
 from ncgt_jax.architectures.context_transformer import encoder
 from ncgt_jax.architectures.context_transformer.encoder import Context, Encoder, Relations
 from ncgt_jax.architectures.interface import as_variables
-from ncgt_jax.inputs.labels import NearbyLabels
-from ncgt_jax.jobs.pretrain import Pretrain
-from ncgt_jax.jobs.train import Train
+from ncgt_jax.describe.labels import NearbyLabels
+from ncgt_jax.learners.pretrain import Pretrain
+from ncgt_jax.learners.train import Train
 
 SLOTS, HIDDEN, HEADS, NODES = 7, 8, 2, 13
 ROWS = np.arange(NODES)

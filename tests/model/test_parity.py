@@ -14,8 +14,8 @@ from ncgt_jax.architectures import packing
 from ncgt_jax.architectures.graph_bert.feed import ContextFeed
 from ncgt_jax.architectures.graph_bert.network import GraphBert
 from ncgt_jax.config import Config
-from ncgt_jax.graph import UNREACHABLE, Contexts
-from ncgt_jax.inputs.scaling import Scaling
+from ncgt_jax.describe.scaling import Scaling
+from ncgt_jax.graph.record import UNREACHABLE, Contexts
 from ncgt_jax.tasks.classes import Classes
 from ncgt_jax.training.epochs import Epochs
 from ncgt_jax.training.inference import infer

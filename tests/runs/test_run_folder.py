@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ncgt_jax import NcgtError, fit, load
-from ncgt_jax.jobs.train import Train
+from ncgt_jax.learners.train import Train
 from ncgt_jax.runs import claims, inputs
 
 

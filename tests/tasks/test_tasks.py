@@ -18,7 +18,7 @@ from ncgt_jax import Config, NcgtError
 from ncgt_jax.analysis.scores import remarks, spread, summary_lines
 from ncgt_jax.architectures.interface import Outputs
 from ncgt_jax.config import TaskConfig
-from ncgt_jax.graph import Targets
+from ncgt_jax.graph.record import Targets
 from ncgt_jax.tasks.calibration import fit_threshold
 from ncgt_jax.tasks.choosing import task_for
 from ncgt_jax.training.devices import Placement

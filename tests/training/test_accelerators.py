@@ -11,7 +11,7 @@ from synthetic import PROPAGATED_SETTINGS, RECIPE_SETTINGS
 
 from ncgt_jax import NcgtError, fit
 from ncgt_jax.architectures import packing
-from ncgt_jax.jobs.train import Train
+from ncgt_jax.learners.train import Train
 from ncgt_jax.training import memory, schedules
 from ncgt_jax.training.loop import InMemory
 from ncgt_jax.training.weights import WeightLayout

@@ -8,8 +8,8 @@ from synthetic import RECIPE_SETTINGS
 from ncgt_jax import Config, Model, NcgtError, fit, load, load_config
 from ncgt_jax.analysis.scores import summary_lines
 from ncgt_jax.errors import Interrupted
-from ncgt_jax.jobs.pretrain import Pretrain
-from ncgt_jax.jobs.train import Train
+from ncgt_jax.learners.pretrain import Pretrain
+from ncgt_jax.learners.train import Train
 from ncgt_jax.runs.folder import RunFolder
 from ncgt_jax.training.loop import Loop
 

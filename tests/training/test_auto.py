@@ -7,7 +7,7 @@ from ncgt_jax import Config, NcgtError, fit, from_frames, load, load_config
 from ncgt_jax.config.registry import CONTEXT_TRANSFORMER_ONLY
 from ncgt_jax.config.schema import SETTINGS
 from ncgt_jax.config.variants import Variant
-from ncgt_jax.jobs.train import Train
+from ncgt_jax.learners.train import Train
 
 
 def models(settings):

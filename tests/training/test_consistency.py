@@ -8,8 +8,8 @@ from scipy.special import softmax
 from synthetic import RECIPE_SETTINGS
 
 from ncgt_jax import fit
-from ncgt_jax.graph import UNLABELLED
-from ncgt_jax.jobs.train import Train
+from ncgt_jax.graph.record import UNLABELLED
+from ncgt_jax.learners.train import Train
 from ncgt_jax.training import consistency
 from ncgt_jax.training.consistency import Agreement
 from ncgt_jax.training.devices import Placement

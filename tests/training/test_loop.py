@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from synthetic import PROPAGATED_SETTINGS, RECIPE_SETTINGS
 
 from ncgt_jax import NcgtError, fit, load
-from ncgt_jax.jobs.train import Train
+from ncgt_jax.learners.train import Train
 from ncgt_jax.tasks import classes as classification
 from ncgt_jax.training import memory, programs
 from ncgt_jax.training.loop import InMemory

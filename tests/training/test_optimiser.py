@@ -5,7 +5,7 @@ import optax
 import pytest
 
 from ncgt_jax.config import TrainConfig
-from ncgt_jax.jobs.train import Train
+from ncgt_jax.learners.train import Train
 from ncgt_jax.training import optimiser
 from ncgt_jax.training.loop import InMemory
 from ncgt_jax.training.optimiser import Optimiser, Rates

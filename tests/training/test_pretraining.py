@@ -6,8 +6,8 @@ import scipy.sparse as sp
 import synthetic
 
 from ncgt_jax import NcgtError, fit, from_frames, load
-from ncgt_jax.jobs.pretrain import Pretrain
-from ncgt_jax.jobs.train import Train
+from ncgt_jax.learners.pretrain import Pretrain
+from ncgt_jax.learners.train import Train
 from ncgt_jax.training.loop import InMemory
 
 # With no step and no dropout, an epoch's loss is that of the weights that the run returns.

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 
 from ncgt_jax.analysis.context_statistics import label_counts
 from ncgt_jax.analysis.report import task_plots
-from ncgt_jax.graph import UNLABELLED, Graph
+from ncgt_jax.graph.record import UNLABELLED, Graph
 
 _COLOURS = (
     *("#3b76c4", "#ef8a24", "#3a9d5d", "#d6453d", "#8e63c0", "#8c5a44"),

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from ncgt_jax.analysis.context_statistics import ContextStatistics
 from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import Metric
-from ncgt_jax.graph import Graph, Rows
+from ncgt_jax.graph.record import Graph, Rows
 
 OWN_SELECTOR = "own selector"  # In place of a method, for contexts from a user's function.
 

@@ -16,10 +16,10 @@ from ncgt_jax.analysis.report.content import Report
 from ncgt_jax.analysis.scores import peers_of, remarks, unit_of, variant_of
 from ncgt_jax.config.metrics import METRICS
 from ncgt_jax.config.registry import ARCHITECTURES, TASKS
-from ncgt_jax.data import describe
-from ncgt_jax.data.wording import counted
-from ncgt_jax.graph import UNLABELLED, UNREACHABLE
+from ncgt_jax.graph.record import UNLABELLED, UNREACHABLE
+from ncgt_jax.graph.summary import describe
 from ncgt_jax.storage import write_text
+from ncgt_jax.wording import counted
 
 
 def write_page(path: Path, report: Report) -> None:

@@ -14,7 +14,7 @@ from ncgt_jax.analysis.context_statistics import ContextStatistics, shares
 from ncgt_jax.analysis.report.content import OWN_SELECTOR
 from ncgt_jax.analysis.report.drawing import AMBER, BLUE, INK, data_url, legend, panels
 from ncgt_jax.config.metrics import METRICS, Metric
-from ncgt_jax.graph import UNREACHABLE
+from ncgt_jax.graph.record import UNREACHABLE
 
 METHOD_COLOURS = {
     "topological": "#33658a",

@@ -9,13 +9,13 @@ import numpy as np
 
 from ncgt_jax.architectures.context_transformer.feed import ContextFeed
 from ncgt_jax.architectures.context_transformer.network import ContextTransformer
-from ncgt_jax.architectures.context_transformer.pairs import PairFeed, PairTransformer
 from ncgt_jax.architectures.interface import Architecture, Blueprint, ExcerptFeeds, Head, Weights
-from ncgt_jax.graph import Contexts, Graph
-from ncgt_jax.inputs.description import Described, Surroundings
-from ncgt_jax.inputs.excerpts import Excerpt
-from ncgt_jax.inputs.labels import Known
-from ncgt_jax.inputs.pairs import PairInputs
+from ncgt_jax.describe.description import Described, Surroundings
+from ncgt_jax.describe.excerpts import Excerpt
+from ncgt_jax.describe.labels import Known
+from ncgt_jax.graph.record import Contexts, Graph
+from ncgt_jax.links.describer import PairInputs
+from ncgt_jax.links.network import PairFeed, PairTransformer
 
 _SHAPING = "hidden_size", "mlp_size", "heads", "layers", "use_features", "use_hop"
 _OF_THE_TASK = "head", "label_"

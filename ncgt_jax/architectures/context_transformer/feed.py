@@ -6,12 +6,12 @@ from ncgt_jax.architectures.context_transformer.memo import Memo
 from ncgt_jax.architectures.context_transformer.network import ContextBatch, Labels
 from ncgt_jax.architectures.packing import ContextIndex, NodeRows, pad_rows, usual_chunk
 from ncgt_jax.config import ModelConfig
-from ncgt_jax.graph import Anchors, Contexts
-from ncgt_jax.inputs.description import Described
-from ncgt_jax.inputs.edges import Beyond
-from ncgt_jax.inputs.labels import Known, NearbyLabels
-from ncgt_jax.inputs.neighbours import shares_of
-from ncgt_jax.inputs.scaling import Scaling
+from ncgt_jax.describe.description import Described
+from ncgt_jax.describe.edges import Beyond
+from ncgt_jax.describe.labels import Known, NearbyLabels
+from ncgt_jax.describe.neighbours import shares_of
+from ncgt_jax.describe.scaling import Scaling
+from ncgt_jax.graph.record import Anchors, Contexts
 
 _FARTHEST_HOP = 3
 _ROWS_A_VOTE = 8192

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ncgt_jax.graph import Rows
+from ncgt_jax.graph.record import Rows
 
 _MOST_BYTES = 2**27  # A graph that needs more is trained for few epochs.
 

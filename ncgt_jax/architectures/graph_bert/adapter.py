@@ -10,14 +10,14 @@ from ncgt_jax.architectures.graph_bert.network import GraphBert
 from ncgt_jax.architectures.interface import Architecture, Blueprint, ExcerptFeeds, Head, Weights
 from ncgt_jax.architectures.layers.drawing import draw
 from ncgt_jax.config import Config
-from ncgt_jax.data.encoding import Encoding
+from ncgt_jax.describe.excerpts import NEW, Excerpt
+from ncgt_jax.describe.fitted import Fitted
+from ncgt_jax.describe.labels import Known
+from ncgt_jax.describe.neighbours import shares_of
+from ncgt_jax.describe.scaling import Scaling
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph import Contexts, Graph
-from ncgt_jax.inputs.excerpts import NEW, Excerpt
-from ncgt_jax.inputs.fitted import Fitted
-from ncgt_jax.inputs.labels import Known
-from ncgt_jax.inputs.neighbours import shares_of
-from ncgt_jax.inputs.scaling import Scaling
+from ncgt_jax.graph.encoding import Encoding
+from ncgt_jax.graph.record import Contexts, Graph
 from ncgt_jax.selector.roles import colours, role_numbers
 
 _MOST_PROPAGATED = 500_000  # Every batch pays for a pass over all nodes.

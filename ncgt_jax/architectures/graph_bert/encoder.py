@@ -18,7 +18,7 @@ from ncgt_jax.architectures.layers.ops import (
     transposed,
 )
 from ncgt_jax.config import ModelConfig
-from ncgt_jax.graph import UNREACHABLE
+from ncgt_jax.graph.record import UNREACHABLE
 
 # Unrolling speeds up the backward pass. Deeper stacks loop, so compile time stays flat.
 _UNROLLED_LAYERS = 2

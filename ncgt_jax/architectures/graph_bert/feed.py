@@ -21,10 +21,10 @@ from ncgt_jax.architectures.packing import (
     usual_chunk,
 )
 from ncgt_jax.config import ModelConfig
-from ncgt_jax.graph import Anchors, Contexts, Graph, Rows
-from ncgt_jax.inputs.labels import Known
-from ncgt_jax.inputs.neighbours import shares_of, smoothing_matrix
-from ncgt_jax.inputs.scaling import Scaling
+from ncgt_jax.describe.labels import Known
+from ncgt_jax.describe.neighbours import shares_of, smoothing_matrix
+from ncgt_jax.describe.scaling import Scaling
+from ncgt_jax.graph.record import Anchors, Contexts, Graph, Rows
 
 _ROWS_A_PRODUCT = 8192
 _USUAL_OUTPUTS = 16

@@ -1,0 +1,186 @@
+"""What one node's prediction rests on."""
+
+import dataclasses
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+from jaxtyping import Float
+
+from ncgt_jax.analysis.locality import Locality
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.record import UNLABELLED, Contexts, Graph, Rows
+from ncgt_jax.graph.related import training_rows
+from ncgt_jax.graph.sources import mixed, sources
+from ncgt_jax.learners.run import Run
+from ncgt_jax.tasks.interface import NodeTask
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DONORS = 8  # A column's value is set against those of so many nodes.
+_NODES_AT_ONCE = 2**16
+_MOST_NODE_PASSES = 1_000_000  # For a model that reads the whole graph in every trial.
+
+
+@dataclasses.dataclass(frozen=True)
+class Explanation:
+    """Why a node got its prediction. Logits and attention are means over the seeds.
+
+    An effect is the confidence, or the value, less what it would be without that thing.
+    """
+
+    id: str
+    label: str  # Its class, or its likeliest label; empty for a number.
+    confidence: float  # The probability of that; NaN for a number.
+    encoder_logit: float  # These two add up to that output of the network.
+    residual_logit: float
+    # A row a context node, the target first: id, label, pagerank, similarity, hop, attention,
+    # with the context residual the share that it votes with, and effect.
+    context: "pd.DataFrame"
+    value: float  # The predicted number; otherwise NaN.
+    columns: "pd.DataFrame"  # Of the node's own: column, value and effect, the largest first.
+
+
+def explain(run: Run, graph: Graph, rows: Rows, local: Locality | None = None) -> list[Explanation]:
+    if not isinstance(run.setup.task, NodeTask):
+        raise NcgtError("A pre-trained encoder predicts nothing to explain. Train from it first.")
+    explainer = _Explainer(local or Locality(run, graph), run.setup.task, rows)
+    return [explainer.of(place, int(row)) for place, row in enumerate(rows)]
+
+
+class _Explainer:
+    def __init__(self, local: Locality, task: NodeTask, rows: Rows) -> None:
+        self._local, self._task, self._graph = local, task, local.graph
+        self._setup, self._sources = (
+            local.run.setup.covering(local.graph, rows),
+            sources(local.graph),
+        )
+        models = [best.weights for best in local.run.best.values()]
+        chunks = zip(*self._setup.outputs(models, rows), strict=True)
+        self._outputs = [None if each[0] is None else np.hstack(each) for each in chunks]
+        random, nodes = np.random.default_rng(0), local.graph.num_nodes
+        self._donors = random.choice(nodes, DONORS, replace=nodes < DONORS)
+
+    def of(self, place: int, row: int) -> Explanation:
+        import pandas as pd
+
+        logits, _, residual_logits, attention = self._outputs
+        assert logits is not None
+        estimates = self._task.estimates(np.asarray(logits[:, place : place + 1]))
+        output = self._task.main_output(estimates, self._local.run.calibration)[0]
+        label, contexts = self._task.names[output], self._setup.contexts
+        context = contexts.take(np.flatnonzero(contexts.targets == row)[:1])
+        answer = float(self._answers(estimates, label)[0])
+        by_column, by_slot = self._effects(row, context, label)
+        columns = pd.DataFrame(
+            {
+                "column": [source.name for source in self._sources],
+                "value": pd.Series(
+                    [source.shown(self._graph, row) for source in self._sources], dtype=object
+                ),
+                "effect": by_column,
+            }
+        )
+        residual = (
+            0.0 if residual_logits is None else float(residual_logits[:, place, output].mean())
+        )
+        table = (
+            {}
+            if attention is None
+            else self._context(context, np.asarray(attention[:, place]).mean(0))
+        )
+        return Explanation(
+            id=self._graph.ids[row],
+            label=label,
+            confidence=answer if label else math.nan,
+            encoder_logit=float(logits[:, place, output].mean()) - residual,
+            residual_logit=residual,
+            context=pd.DataFrame(table | {"effect": by_slot}),
+            value=math.nan if label else answer,
+            columns=columns.sort_values(
+                "effect", key=lambda effects: -abs(effects), ignore_index=True
+            ),
+        )
+
+    def _answers(self, estimates: Float[np.ndarray, "rows outputs"], label: str) -> np.ndarray:
+        columns = self._task.columns(estimates, self._local.run.calibration)
+        return columns[f"p_{label}" if label else "value"].astype(float)
+
+    def _context(
+        self, context: Contexts, attention: Float[np.ndarray, " attended"]
+    ) -> dict[str, Any]:
+        from ncgt_jax.selector.similarity import similarity
+
+        graph, mask = self._graph, context.mask[0]
+        nodes = context.nodes[0, mask]
+        old_rows = training_rows(graph, self._task.graph)[nodes]
+        known = zip(old_rows, self._task.shown(old_rows), strict=True)
+        labels = [target if old >= 0 else None for old, target in known]
+        for place in np.flatnonzero(graph.labels[nodes] != UNLABELLED):
+            labels[place] = graph.class_names[graph.labels[nodes[place]]]
+        similar = similarity(graph.features[nodes], self._setup.config.context.metric)
+        places = np.arange(len(nodes), dtype=np.int32)
+        table = {
+            "id": [graph.ids[node] for node in nodes],
+            "label": labels,
+            "pagerank": self._local.pagerank.row(int(nodes[0]))[nodes],
+            "similarity": similar.between(places[:1], places[None])[0],
+            "hop": context.hops[0, mask],
+            "attention": np.pad(attention, (0, len(mask) - len(attention)))[mask],
+        }
+        shares = self._setup.architecture.shares(context)
+        return table if shares is None else table | {"share": shares[0, mask]}
+
+    def _effects(self, row: int, context: Contexts, label: str) -> tuple[np.ndarray, np.ndarray]:
+        """Of each source, and of each slot. Slot 0's trial changes nothing, to compare with."""
+        slots = np.flatnonzero(context.mask[0]) if len(context.mask) else np.zeros(1, int)
+        trials: list[Any] = [(slot, None, row) for slot in slots]
+        trials += [(0, source, donor) for source in self._sources for donor in self._donors]
+        kept, at_once = np.arange(self._graph.num_nodes), 1
+        if self._setup.architecture.is_local:
+            kept = np.union1d(self._local.cutter.with_neighbours(np.array([row])), context.nodes)
+            at_once = max(1, _NODES_AT_ONCE // len(kept))
+        elif len(trials) * len(kept) > _MOST_NODE_PASSES:
+            return np.full(len(self._sources), np.nan), np.full(context.mask.sum(), np.nan)
+        parts = (trials[first : first + at_once] for first in range(0, len(trials), at_once))
+        answers = self._answers(
+            np.concatenate([self._tried(row, context, kept, part) for part in parts]), label
+        )
+        effects = answers[0] - answers
+        by_slot = effects[: len(slots)] if len(context.mask) else effects[:0]
+        return effects[len(slots) :].reshape(-1, DONORS).mean(1), by_slot
+
+    def _tried(self, row: int, context: Contexts, kept: Rows, trials: list[Any]) -> np.ndarray:
+        """Each has a copy of the surroundings, with a slot emptied or a source from a donor."""
+        excerpt, starts = (
+            self._local.cutter.cut(kept, len(trials)),
+            len(kept) * np.arange(len(trials)),
+        )
+        targets = (starts + kept.searchsorted(row)).astype(np.int32)
+        if swaps := [(at, source, donor) for at, (_, source, donor) in enumerate(trials) if source]:
+            rows = [
+                mixed(self._graph, np.array([row]), np.array([donor]), source)
+                for _, source, donor in swaps
+            ]
+            stack = sp.vstack if sp.issparse(self._graph.features) else np.vstack
+            columns = {
+                name: np.concatenate([raw[name] for _, raw in rows]) for name in self._graph.columns
+            }
+            excerpt = excerpt.with_rows(
+                targets[[at for at, *_ in swaps]], stack([each for each, _ in rows]), columns
+            )
+        if not len(context.mask):
+            return self._local.predict(excerpt, context, targets).estimates
+        slots = np.array([slot for slot, *_ in trials])
+        nodes, hops, mask, scores = context.take(np.zeros(len(trials), int))
+        nodes = (starts[:, None] + kept.searchsorted(nodes)).astype(np.int32)
+        is_emptied = (np.arange(mask.shape[1]) == slots[:, None]) & (slots > 0)[:, None]
+        emptied = Contexts(
+            np.where(is_emptied, targets[:, None], nodes),
+            hops,
+            mask & ~is_emptied,
+            scores * ~is_emptied,
+        )
+        return self._local.predict(excerpt, emptied, targets, nodes[is_emptied]).estimates

@@ -1,0 +1,88 @@
+"""Predicting for a few nodes that are attached to the model's graph."""
+
+import dataclasses
+import logging
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ncgt_jax.analysis.locality import Locality
+from ncgt_jax.analysis.predict import as_table
+from ncgt_jax.describe.excerpts import NEW, Excerpt
+from ncgt_jax.graph.added import Added, read_added
+from ncgt_jax.graph.encoding import Encoding
+from ncgt_jax.graph.features.structural import structural_features
+from ncgt_jax.graph.record import Contexts, Rows
+from ncgt_jax.graph.transforms import TRANSFORMS
+from ncgt_jax.selector.selection import ContextBuilder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_log = logging.getLogger(__name__)
+_CANDIDATES_A_SLOT = 2
+
+
+def predict_new(
+    local: Locality, nodes: Any, edges: Any, features: Any, with_embeddings: bool
+) -> "pd.DataFrame":
+    """A node that the graph already has takes the given columns, and keeps its edges and label."""
+    added, setup = read_added(local.graph, nodes, edges, features), local.setup
+    for note in added.notes:
+        _log.info("%s", note)
+    origins = np.array([local.graph.rows_by_id.get(name, NEW) for name in added.ids])
+    kept, is_new = _needed(local, origins, added.nodes.num_nodes), origins == NEW
+    places = np.where(is_new, len(kept) + is_new.cumsum() - 1, kept.searchsorted(origins))
+    excerpt = _attached(local.cutter.cut(kept, spare=int(is_new.sum())), added, places)
+    targets, contexts = places[: added.nodes.num_nodes].astype(np.int32), Contexts.none()
+    if setup.architecture.needs_contexts:
+        # The tolerance that training used, or else that of a graph too large to solve exactly.
+        settings = dataclasses.replace(setup.config.context, solver="push")
+        if setup.selector:
+            excerpt = _as_a_selector_knows_it(local, excerpt, added, places)
+        builder = ContextBuilder(excerpt.graph, settings, setup.selector)
+        contexts = builder.build(targets, cache=False)
+    order = np.array([added.nodes.rows_by_id[name] for name in added.given_ids])
+    prediction = local.predict(excerpt, contexts, targets[order])
+    return as_table(local.run, added.given_ids, origins[order], prediction, with_embeddings)
+
+
+def _needed(local: Locality, origins: Rows, given: int) -> Rows:
+    """The old nodes that the given ones touch, and those that could enter their contexts."""
+    setup, settings = local.setup, local.setup.config.context
+    looks_anywhere = setup.selector or settings.method == "semantic" or settings.directed
+    if not setup.architecture.is_local or (setup.architecture.needs_contexts and looks_anywhere):
+        return np.arange(local.graph.num_nodes)
+    old = origins[:given]
+    touched = np.union1d(origins[origins != NEW], local.cutter.with_neighbours(old[old != NEW]))
+    if not setup.architecture.needs_contexts:
+        return touched
+    nearest = local.pagerank.top(touched, _CANDIDATES_A_SLOT * settings.candidates)
+    return np.union1d(touched, nearest.nodes[nearest.mask])
+
+
+def _attached(excerpt: Excerpt, added: Added, places: Rows) -> Excerpt:
+    edges, size = added.adjacency.tocoo(), excerpt.graph.num_nodes
+    excerpt = excerpt.with_edges(
+        sp.csr_array((edges.data, (places[edges.row], places[edges.col])), (size, size))
+    )
+    if (encoding := Encoding.of(excerpt.graph)).structural:
+        degrees = TRANSFORMS[encoding.transform](structural_features(excerpt.graph.adjacency))
+        return excerpt._replace(graph=dataclasses.replace(excerpt.graph, features=degrees))
+    return excerpt.with_rows(
+        places[: added.nodes.num_nodes], added.nodes.features, added.nodes.columns
+    )
+
+
+def _as_a_selector_knows_it(
+    local: Locality, excerpt: Excerpt, added: Added, places: Rows
+) -> Excerpt:
+    """A user's selector may read ids and training labels. Its excerpt is the whole graph."""
+    whole, labels = local.graph, excerpt.graph.labels.copy()
+    labels[: whole.num_nodes] = whole.labels
+    ids = [*whole.ids, *[""] * (len(labels) - whole.num_nodes)]
+    for place, name in zip(places, added.ids, strict=True):
+        ids[place] = name
+    graph = dataclasses.replace(excerpt.graph, ids=tuple(ids), labels=labels, train=whole.train)
+    return excerpt._replace(graph=graph)

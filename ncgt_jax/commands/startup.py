@@ -1,0 +1,91 @@
+"""How a command starts: it reads its graph, and sets up JAX for the whole process. Internal.
+
+The library itself changes none of these settings.
+"""
+
+import importlib.util
+import logging
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+from ncgt_jax.commands import peers
+from ncgt_jax.config import DataConfig, RuntimeConfig
+from ncgt_jax.datasets.load import load_graph
+from ncgt_jax.graph.record import Graph
+from ncgt_jax.graph.summary import describe
+from ncgt_jax.machine import usable_cores
+from ncgt_jax.progress import timed
+from ncgt_jax.storage import cache_dir
+
+_log = logging.getLogger(__name__)
+_MOST_CPU_DEVICES = 16  # By default. Beyond it, shards of the papers' batches are a few nodes.
+
+
+def read_graph(config: DataConfig) -> Graph:
+    with timed("read"):
+        graph = load_graph(config)
+        _log.info("%s", "\n".join(describe(graph)))
+    return graph
+
+
+def start_jax(runtime: RuntimeConfig | None = None, member: peers.Membership | None = None) -> None:
+    runtime = runtime or RuntimeConfig()
+    with timed("import"):
+        import jax
+
+    flags = os.environ.get("XLA_FLAGS", "")
+    if jax.__version_info__ < (0, 11) and not importlib.util.find_spec("jax_plugins"):
+        # Each takes a third off the CPU's compile time, for code as fast. The second would also
+        # apply to an accelerator, which comes as a plugin.
+        quick = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
+        os.environ["XLA_FLAGS"] = f"--xla_cpu_prefer_vector_width=512 {quick} {flags}"
+    if runtime.repeatable:
+        # A GPU otherwise multiplies float32 as TF32, and adds a scatter's terms in any order.
+        jax.config.update("jax_default_matmul_precision", "highest")
+        others = os.environ.get("XLA_FLAGS", "")
+        os.environ["XLA_FLAGS"] = f"--xla_gpu_exclude_nondeterministic_ops=true {others}"
+    if runtime.platform == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+    if runtime.cpu_devices or not (jax.config.jax_num_cpu_devices > 0 or "device_count" in flags):  # type: ignore[attr-defined]
+        cores = runtime.cpu_devices or min(usable_cores(), _MOST_CPU_DEVICES)
+        jax.config.update("jax_num_cpu_devices", cores)
+    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "jax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+        _discard_damaged_programs(cache_dir() / "jax")
+    if member:
+        peers.join(member)
+
+    if runtime.platform == "gpu" and jax.default_backend() != "gpu":
+        _log.warning(
+            "Warning: a GPU was requested and JAX sees none, so this runs on the CPU. "
+            'Install the GPU build with: pip install ".[cuda12]", or ".[cuda13]".'
+        )
+    processes = f", in {member.processes} processes" if member else ""
+    _log.info("Devices: %d × %s%s", jax.device_count(), jax.devices()[0].device_kind, processes)
+
+
+def start_jax_for_inference(platform: str) -> None:
+    # JAX would otherwise take three quarters of a GPU, even to label one node.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    start_jax(RuntimeConfig(platform=platform))
+
+
+def _discard_damaged_programs(folder: Path) -> None:
+    """JAX warns of a damaged entry and compiles afresh, but would never replace the entry."""
+    show = warnings.showwarning
+
+    def discard_or_show(message: Warning | str, *rest: Any, **named: Any) -> None:
+        found = re.match(
+            r"Error reading persistent compilation cache entry for '(\w+)'", str(message)
+        )
+        if not found:
+            return show(message, *rest, **named)
+        _log.warning("Rebuilding a damaged cache entry in %s.", folder)
+        for path in folder.glob(f"{found[1]}-*"):
+            path.unlink(missing_ok=True)
+
+    warnings.showwarning = discard_or_show

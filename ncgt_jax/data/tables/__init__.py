@@ -1,1 +1,0 @@
-"""Reads node and edge tables, from files or data frames."""

@@ -1,0 +1,1 @@
+"""Named data sets, and the forms in which graphs are published."""

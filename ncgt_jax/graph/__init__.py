@@ -1,0 +1,1 @@
+"""A graph, and how tables and arrays become one."""

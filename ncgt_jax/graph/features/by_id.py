@@ -1,0 +1,173 @@
+"""data.features as a table, whose rows are matched to the nodes by id if it has any."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from jaxtyping import Float, Int
+
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.schema.id_column import are_row_numbers
+from ncgt_jax.schema.numbers import read_numbers
+from ncgt_jax.schema.vectors import read_vectors, vector_matrix
+from ncgt_jax.tables.ids import ABSENT, positions, share_found, without_fractions
+from ncgt_jax.tables.names import is_id_name
+from ncgt_jax.tables.table import TEXT, Table, as_text
+from ncgt_jax.wording import WARNING, counted, examples
+
+_FEW = 10  # Fewer ids could be a feature's values by chance.
+
+
+class FeatureTable(NamedTuple):
+    values: Float[np.ndarray, "rows features"]
+    names: list[str]  # Of the features, if each has its own.
+    rows: Int[np.ndarray, " nodes"] | None  # Each node's. None if they go by position.
+
+
+def read_feature_table(
+    table: Table,
+    nodes: Table,
+    id_column: str,
+    *,
+    reserved: Sequence[str] = (),
+    expected: Sequence[str] = (),
+    notes: list[str],
+) -> FeatureTable:
+    """`reserved` are columns of the nodes that are no features, and `expected` training's."""
+    notes.extend(table.notes)
+    ids, saved = nodes.text(id_column), [n for n in table.columns if are_row_numbers(table, n, 0.5)]
+    key = _key_column(table, ids, id_column, saved) if nodes.has_ids else table.key
+    if key and nodes.has_ids:
+        rows: np.ndarray | None = _rows_by_id(
+            table, without_fractions(table.text(key), ids), ids, notes
+        )
+    else:
+        index = table.columns[saved[0]] if saved else table.index
+        rows = _rows_by_index(table, index, nodes, ids, notes) if nodes.has_ids else None
+    barred = {*saved, *(map(table.find, reserved) if table.has_header else ())} - {key, ""}
+    if barred:
+        notes.append(
+            f"Left out {examples(sorted(barred), 10)} of {table.name}: row numbers, "
+            "labels or a split."
+        )
+    names = [name for name in table.columns if name != key and name not in barred]
+    if expected and table.has_header and not all(map(str.isdigit, names)):
+        names = [
+            table.require(name, "a feature that the model was trained with") for name in expected
+        ]
+    if rows is not None and (texts := [name for name in names if _is_text(table, name)]):
+        notes.append(
+            f"Left out {examples(texts, 10)} of {table.name}: text goes in the node table."
+        )
+        names = [name for name in names if name not in texts]
+    if not names:
+        raise NcgtError(f"{table.name} has no column of features beside its ids.")
+    values = np.hstack([_numbers(table, name) for name in names])
+    is_named = len(names) == values.shape[1] and not all(map(str.isdigit, names))
+    return FeatureTable(values, names if is_named else [], rows)
+
+
+def _key_column(table: Table, ids: pa.ChunkedArray, id_column: str, saved: list[str]) -> str:
+    if name := table.has_header and not id_column.isdigit() and table.find(id_column):
+        return name
+    plain = [name for name in table.columns if table.is_plain(name) and name not in saved]
+    for name in dict.fromkeys([*filter(is_id_name, plain), *plain[:1]]):
+        is_telling = is_id_name(name) or len(ids) >= _FEW or read_numbers(table, name).is_word.any()
+        if is_telling and share_found(ids[:1000], without_fractions(table.text(name), ids)) > 0.5:
+            return name
+    key = table.find("id") or ("" if table.key in saved else table.key)
+    return key or next((name for name in plain[1:] if _holds_ids(table, name, ids)), "")
+
+
+def _holds_ids(table: Table, name: str, ids: pa.ChunkedArray) -> bool:
+    """Of a later column with an ordinary name. Numbers there could also be a feature, as a rank."""
+    start = as_text(table.columns[name][:_FEW])
+    if len(start.unique()) < _FEW or share_found(start, ids) < 1:
+        return False
+    if (positions(ids, table.text(name)) == ABSENT).any():
+        return False
+    if read_numbers(table, name).is_word.any():
+        return True
+    if table.text(name) != ids:  # Or else the rows are matched rightly either way.
+        raise NcgtError(
+            f"{table.name}: column {name!r} holds the nodes' ids in another order. Call it id, or "
+            "if it is a feature, add a column called id."
+        )
+    return False
+
+
+def _rows_by_id(
+    table: Table, keys: pa.ChunkedArray, ids: pa.ChunkedArray, notes: list[str]
+) -> Int[np.ndarray, " nodes"]:
+    if len(repeats := keys.filter(positions(keys, keys) != np.arange(len(keys)))):
+        raise NcgtError(
+            f"{table.name} repeats {counted(len(repeats), 'id')}: {examples(repeats)}. Keep "
+            "one row for each."
+        )
+    rows = positions(ids, keys)
+    if len(missing := ids.filter(rows == ABSENT)):
+        raise NcgtError(
+            f"{table.name} has no row for {counted(len(missing), 'node')}: {examples(missing)}. "
+            f"Its ids ({examples(keys)}) must be the nodes'. Add the rows, or give an array to go "
+            "by position."
+        )
+    if extra := len(keys) - len(np.unique(rows)):
+        notes.append(f"Ignored the features of {counted(extra, 'id')} not among the nodes.")
+    return rows
+
+
+def _rows_by_index(
+    table: Table,
+    index: pa.ChunkedArray | None,
+    nodes: Table,
+    ids: pa.ChunkedArray,
+    notes: list[str],
+) -> Int[np.ndarray, " nodes"] | None:
+    """Integers without a name may be ids, or the node table's own index, or only a count."""
+    if index is None:
+        return None
+    keys, own = as_text(index), None if nodes.index is None else as_text(nodes.index)
+    are_ids = bool((positions(ids, keys) != ABSENT).all())
+    if keys == as_text(pa.chunked_array([np.arange(len(keys))])) or keys == own:
+        if are_ids and keys != ids and nodes.has_order and keys != own:
+            notes.append(
+                f"{WARNING}{table.name} has no column of ids, so its rows follow the node table's. "
+                "If its row numbers are the ids, call them id."
+            )
+        return None
+    is_shared = own is not None and bool((positions(own, keys) != ABSENT).all())
+    if are_ids and is_shared and own != ids:
+        raise NcgtError(
+            f"{table.name} is numbered in another order than the nodes, by their ids or by the "
+            "node table's index. Give it a column called id."
+        )
+    if are_ids or is_shared:
+        return _rows_by_id(table, keys, ids if are_ids else own, notes)
+    notes.append(
+        f"{WARNING}{table.name} has an index that is not the nodes' ids, so its rows go by "
+        "position."
+    )
+    return None
+
+
+def _is_text(table: Table, name: str) -> bool:
+    if not table.is_plain(name) or table.columns[name].type != TEXT:
+        return False
+    has_digits = pc.any(pc.match_substring_regex(table.text(name), r"\d")).as_py()
+    return not has_digits and bool(read_numbers(table, name).is_word.any())
+
+
+def _numbers(table: Table, name: str) -> Float[np.ndarray, "rows width"]:
+    if vectors := read_vectors(table, name):
+        return vector_matrix(table, name, vectors, vectors.width, gap=np.nan)
+    numbers = read_numbers(table, name)
+    if numbers.is_word.any():
+        words = examples(table.text(name).filter(numbers.is_word))
+        raise NcgtError(
+            f"{table.name}: column {name!r} has {words}, where features must be numbers. Correct "
+            "them, move the column to the node table, or call it id if it holds the nodes' ids."
+        )
+    with np.errstate(over="ignore"):  # Infinities are reported with their ids.
+        return numbers.values.astype(np.float32)[:, None]

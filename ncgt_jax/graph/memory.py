@@ -1,0 +1,345 @@
+"""Graphs from objects in memory.
+
+Each function takes DataConfig's fields as keywords. With `like`, the graph is encoded as that
+one was, so that a model trained on it can label this one.
+"""
+
+import dataclasses
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+from jaxtyping import Int
+
+from ncgt_jax.config.data import DataConfig
+from ncgt_jax.datasets.formats.parts import choose_split, require_first_split
+from ncgt_jax.errors import NcgtError, did_you_mean
+from ncgt_jax.graph.aligned import in_one_order
+from ncgt_jax.graph.build import build_graph, build_like
+from ncgt_jax.graph.edges import Links
+from ncgt_jax.graph.encoding import NETWORKX_IDS, Encoding
+from ncgt_jax.graph.features.matrix import is_table, open_features
+from ncgt_jax.graph.record import SPLITS, Graph
+from ncgt_jax.graph.relabel import with_numbers
+from ncgt_jax.tables.files import reading
+from ncgt_jax.tables.forms import networks
+from ncgt_jax.tables.limits import require_room
+from ncgt_jax.tables.names import name_key
+from ncgt_jax.tables.read import read_nodes, read_table
+from ncgt_jax.tables.table import Table
+from ncgt_jax.wording import WARNING, counted, examples
+
+FILE_SETTINGS = {"source", "nodes", "edges", "features", "split_index"}
+READING_SETTINGS = {
+    "id_column",
+    "label_column",
+    "split_column",
+    "edge_columns",
+    "drop",
+    "encoding",
+    "unlabelled",
+    "nodes_from_edges",
+}
+
+_log = logging.getLogger(__name__)
+
+
+def from_frames(
+    nodes: Any, edges: Any, *, features: Any = None, like: Graph | None = None, **settings: Any
+) -> Graph:
+    """From a node table and an edge table: data frames, dictionaries of columns, or paths.
+
+    If `nodes` is None, the nodes are the ids in the edges.
+    """
+    config = _config(settings, like)
+    return _build(read_nodes(nodes, edges, config.encoding), edges, features, like, config)
+
+
+def from_arrays(
+    adjacency: Any,
+    features: Any = None,
+    labels: Any = None,
+    *,
+    train: Any = None,
+    val: Any = None,
+    test: Any = None,
+    ids: Any = None,
+    weights: Any = None,
+    like: Graph | None = None,
+    **settings: Any,
+) -> Graph:
+    """From a square matrix, or pairs of row numbers of shape (edges, 2) or (2, edges).
+
+    `labels` hold a class or a number for each node. NaN, None or "" means none, and so does -1
+    where all the others are whole numbers from 0 up. Sets of labels are a matrix or data frame of
+    0 and 1, with NaN for unknown. `train`, `val` and `test` are boolean masks or row numbers; a
+    split is drawn if none is given. `weights` go with pairs.
+    """
+    adjacency, features, labels, train, val, test = in_one_order(
+        ids, adjacency, features, labels, train, val, test
+    )
+    with reading("adjacency", "a square matrix or pairs of row numbers"):
+        links, size = _links(adjacency, weights)
+    features = features if features is None or is_table(features) else open_features(features)[1]
+    targets = {} if labels is None else _target_columns(labels)
+    first = next(iter(targets.values()), None)
+    notes: list[str] = []
+    num_nodes = _count_nodes(links, notes, adjacency=size, features=features, labels=first, ids=ids)
+    columns = {"id": np.arange(num_nodes) if ids is None else _values(ids)}
+    splits = {"train": train, "val": val, "test": test}
+    if any(rows is not None for rows in splits.values()):
+        columns["split"] = _split_words(splits, num_nodes)
+    settings |= {f"{name}_column": name for name in columns}
+    if len(targets) == 1:
+        settings["label_column"] = "label"
+    elif targets and like is None:
+        settings["label_columns"] = tuple(targets)
+    elif targets and like and not (like.targets and like.targets.kind == "label_sets"):
+        raise NcgtError("labels is a matrix, but the graph given as like has no sets of labels.")
+    nodes = read_table(columns | targets, "node").changed(
+        has_ids=ids is not None, notes=tuple(notes)
+    )
+    return _build(nodes, links, features, like, _config(settings, like))
+
+
+def from_networkx(
+    graph: Any,
+    *,
+    features: Any = None,
+    weight: str | None = "weight",
+    like: Graph | None = None,
+    **settings: Any,
+) -> Graph:
+    """Node attributes are the columns, and `str(node)` the id.
+
+    `features` is the name of an attribute that holds vectors, or a matrix in the order of
+    `graph.nodes`. Edges without the attribute `weight` weigh 1.
+    """
+    columns, notes = networks.node_attributes(graph), list[str]()
+    if isinstance(features, str):
+        if features not in columns:
+            raise NcgtError(
+                f"No node has the attribute {features!r}, only {examples(columns, 10)}."
+            )
+        features = columns.pop(features)
+    with reading("The node table", "a data frame"):
+        nodes = networks.node_table("The node table", graph, columns)
+    links = networks.links_of(graph, weight, notes)
+    config = _config({"id_column": NETWORKX_IDS} | settings, like)
+    return _build(nodes.changed(notes=tuple(notes)), links, features, like, config)
+
+
+def from_jraph(graph: Any, labels: Any = None, *, features: Any = None, **arguments: Any) -> Graph:
+    """From a GraphsTuple of one graph. The other arguments are those of `from_arrays`.
+
+    The features are `graph.nodes` unless given. `graph.edges` is used only if passed as `weights`.
+    """
+    if len(graph.n_node) != 1:
+        raise NcgtError(
+            f"The GraphsTuple holds {len(graph.n_node)} graphs. Pass one, by jraph.unbatch or "
+            "jraph.unpad_with_graphs."
+        )
+    if features is None and isinstance(graph.nodes, Mapping):
+        raise NcgtError(f"The nodes hold {examples(graph.nodes)}: pass one of them as features.")
+    ends = [np.asarray([] if e is None else e, np.int64) for e in (graph.senders, graph.receivers)]
+    arguments.setdefault("ids", np.arange(int(graph.n_node[0])))
+    features = graph.nodes if features is None else features
+    return from_arrays(_pairs(np.stack(ends)), features, labels, **arguments)
+
+
+def from_pyg(
+    data: Any, labels: Any = None, *, features: Any = None, split_index: int = 0, **arguments: Any
+) -> Graph:
+    """From a PyTorch Geometric Data of one graph. The other arguments are those of `from_arrays`.
+
+    It reads `edge_index`, and `x`, `y`, `edge_weight` and the three masks where no argument
+    replaces them. `split_index` picks a column of masks that hold several splits. Floats in `y`
+    are numbers to predict, unless all are 0 or 1.
+    """
+    if hasattr(data, "node_types") or getattr(data, "edge_index", None) is None:
+        raise NcgtError(
+            f"from_pyg takes a Data with an edge_index, which this {type(data).__name__} is not. "
+            "Of a data set pass dataset[0], and of a HeteroData pass data.to_homogeneous()."
+        )
+    if getattr(data, "num_graphs", 1) != 1:
+        raise NcgtError(f"The Batch holds {data.num_graphs} graphs. Pass one, such as batch[0].")
+    given = {name: value for name, value in arguments.items() if value is not None}
+    own = {"features": "x", "labels": "y", "weights": "edge_weight"}
+    arguments = {name: getattr(data, attribute, None) for name, attribute in own.items()}
+    masks = {} if given.keys() & set(SPLITS) else _pyg_masks(data, split_index)
+    passed = {"features": features, "labels": labels}
+    arguments |= masks | given | {name: each for name, each in passed.items() if each is not None}
+    arguments = {name: _untensored(value) for name, value in arguments.items()}
+    arguments.setdefault("ids", np.arange(data.num_nodes))
+    if is_numbers := _is_numbers(y := arguments["labels"]):
+        # As text, because -1 would mean no label among whole numbers.
+        arguments["labels"] = np.where(np.isnan(y), "", y.astype(str))
+    graph = from_arrays(_pairs(_untensored(data.edge_index)), **arguments)
+    return with_numbers(graph) if is_numbers and "like" not in given else graph
+
+
+def _pairs(ends: Int[np.ndarray, "2 edges"]) -> Any:
+    return ends.T.tolist() if ends.shape == (2, 2) else ends.T  # A 2 x 2 array would be ambiguous.
+
+
+def _untensored(value: Any) -> Any:
+    """A torch tensor as NumPy or SciPy has it, and anything else as it is."""
+    if not hasattr(value, "detach"):
+        return value
+    tensor = value.detach().cpu()
+    if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16.
+        tensor = tensor.float()
+    if str(tensor.layout) == "torch.strided":
+        return tensor.numpy()
+    entries = tensor.to_sparse_coo().coalesce()
+    return sp.csr_array((entries.values().numpy(), entries.indices().numpy()), tuple(tensor.shape))
+
+
+def _pyg_masks(data: Any, split_index: int) -> dict[str, np.ndarray]:
+    """One may serve all the splits of the others, as WikiCS's test mask does."""
+    index = DataConfig(split_index=split_index).split_index
+    found = {split: _untensored(getattr(data, f"{split}_mask", None)) for split in SPLITS}
+    masks = {split: np.asarray(mask, bool) for split, mask in found.items() if mask is not None}
+    if all(mask.ndim == 1 for mask in masks.values()):
+        require_first_split(index, "the Data")
+    return {
+        split: mask if mask.ndim == 1 else choose_split(list(mask.T), index, f"{split}_mask")
+        for split, mask in masks.items()
+    }
+
+
+def _is_numbers(y: Any) -> bool:
+    is_floats = isinstance(y, np.ndarray) and y.dtype.kind == "f" and y.shape[1:] in ((), (1,))
+    return is_floats and not np.isin(y[~np.isnan(y)], (0, 1)).all()
+
+
+def _build(
+    nodes: Table | None, edges: Any, features: Any, like: Graph | None, config: DataConfig
+) -> Graph:
+    parts = nodes, edges, features, config
+    graph = build_graph(*parts) if like is None else build_like(like, *parts)
+    for note in graph.notes:  # No account is printed here, as it is by the commands.
+        if note.startswith(WARNING):
+            _log.warning("%s", note)
+    return graph
+
+
+def _config(settings: dict[str, Any], like: Graph | None) -> DataConfig:
+    known = {field.name for field in dataclasses.fields(DataConfig)} - FILE_SETTINGS
+    for name in settings:
+        if name not in known:
+            raise NcgtError(
+                f"{name!r} is not a setting for data in memory.{did_you_mean(name, known)}"
+            )
+        if like is not None and name not in READING_SETTINGS:
+            raise NcgtError(f"{name!r} cannot be set together with like, whose encoding is used.")
+    stored: dict[str, Any] = {"encoding": Encoding.of(like).text_encoding} if like else {}
+    return DataConfig(**stored | settings)
+
+
+def _links(adjacency: Any, weights: Any) -> tuple[Links, int | None]:
+    """The edges, and the number of nodes if the form tells it."""
+    array = adjacency if sp.issparse(adjacency) else np.asarray(adjacency)
+    if array.shape == (2, 2) and not (sp.issparse(array) or isinstance(adjacency, list)):
+        raise NcgtError("A 2 x 2 array is ambiguous: pass a list of pairs or a sparse matrix.")
+    if sp.issparse(array) or (array.ndim == 2 and 2 not in array.shape):
+        if array.shape[0] != array.shape[1] or weights is not None:
+            raise ValueError(f"its shape is {array.shape}, and only pairs take weights")
+        matrix = sp.coo_array(array)
+        return Links("adjacency", matrix.row, matrix.col, matrix.data.astype(float)), array.shape[0]
+    if array.size and (array.ndim != 2 or array.dtype.kind not in "iu"):
+        raise ValueError(f"it holds {array.dtype} of shape {array.shape}; from_frames takes ids")
+    pairs = (array if array.shape[-1] == 2 else array.T).reshape(-1, 2).astype(np.int64)
+    if weights is not None and (weights := np.asarray(weights, float).ravel()).size != len(pairs):
+        raise ValueError(f"it has {len(pairs):,} pairs and {weights.size:,} weights")
+    return Links("adjacency", pairs[:, 0], pairs[:, 1], weights), None
+
+
+def _count_nodes(
+    links: Links, notes: list[str], adjacency: int | None, features: Any, **columns: Any
+) -> int:
+    with reading("labels or ids", "a list or array"):
+        sizes = {name: len(column) for name, column in columns.items() if column is not None}
+    if adjacency is not None:
+        sizes["adjacency"] = adjacency
+    if hasattr(features, "shape") and not (is_table(features) and "ids" in sizes):
+        sizes["features"] = features.shape[0]
+    if len(set(sizes.values())) > 1:
+        counts = ", ".join(f"{name} has {size:,}" for name, size in sizes.items())
+        raise NcgtError(f"The arrays disagree on the number of nodes: {counts}.")
+    ends = np.concatenate([links.sources, links.targets])
+    num_nodes = next(iter(sizes.values()), int(ends.max(initial=-1)) + 1)
+    require_room("adjacency", num_nodes, "nodes")
+    if len(outside := ends[(ends < 0) | (ends >= num_nodes)]):
+        raise NcgtError(
+            f"adjacency has {counted(len(outside), 'row number')} outside 0 to {num_nodes - 1:,}: "
+            f"{examples(outside)}."
+        )
+    if not sizes and 2 * (used := int(np.count_nonzero(np.bincount(ends)))) < num_nodes:
+        notes.append(
+            f"{WARNING}the pairs name {counted(used, 'node')}, but row number {num_nodes - 1:,} "
+            f"makes {num_nodes:,}. Correct it, or if these are ids, use from_frames(None, pairs)."
+        )
+    return num_nodes
+
+
+def _values(column: Any) -> Any:
+    return list(column) if isinstance(column, list | tuple | range) else np.asarray(column)
+
+
+def _target_columns(labels: Any) -> dict[str, Any]:
+    """One called label or, from a matrix, one for each label of a set."""
+    labels = labels.toarray() if sp.issparse(labels) else labels
+    with reading("labels", "a list, array or matrix"):
+        shape = np.shape(labels)
+    if len(shape) not in (1, 2) or 0 in shape[1:]:
+        raise NcgtError(
+            f"labels must hold one class or number a node, or a row of 0 and 1, not have shape "
+            f"{shape}."
+        )
+    if shape[1:] in ((), (1,)):
+        return {"label": _labels(labels if len(shape) == 1 else np.asarray(labels)[:, 0])}
+    names = [str(name).strip() for name in getattr(labels, "columns", range(shape[1]))]
+    keys = ["id", "split", *map(name_key, names)]
+    if len(set(keys)) < len(keys):
+        raise NcgtError("The columns of labels need different names, other than id and split.")
+    with reading("labels", "a matrix of 0 and 1"):
+        if hasattr(labels, "iloc"):  # Its missing values need not be floats.
+            labels = labels.astype("Float64").to_numpy(float, na_value=np.nan)
+        matrix = np.asarray(labels, np.float32)
+    if len(strange := np.setdiff1d(matrix[~np.isnan(matrix)], (0, 1))):
+        raise NcgtError(
+            f"A matrix of labels holds 0, 1, and NaN for unknown, not {examples(strange)}. For "
+            "classes or amounts, give one class a node, or one number."
+        )
+    return dict(zip(names, matrix.T, strict=True))
+
+
+def _labels(labels: Any) -> Any:
+    cells = read_table({"labels": _values(labels)}, "node").columns["labels"]
+    if pa.types.is_signed_integer(cells.type) or pa.types.is_floating(cells.type):
+        values = cells.drop_null().to_numpy()
+        # Among fractions or other negative numbers, -1 is an amount like the rest.
+        if not ((values < -1) | (np.floor(values) < values)).any():
+            return pc.if_else(pc.equal(cells, -1), None, cells)
+    return cells
+
+
+def _split_words(splits: dict[str, Any], num_nodes: int) -> np.ndarray:
+    words = np.full(num_nodes, "", object)
+    for name, given in splits.items():
+        array = np.asarray([] if given is None else given)
+        with reading(name, f"a boolean mask or row numbers for {counted(num_nodes, 'node')}"):
+            rows = np.arange(num_nodes)[array] if array.size else np.empty(0, int)
+        if array.ndim != 1 or (array < 0).any() or len(np.unique(rows)) < len(rows):
+            raise NcgtError(f"{name} must be a boolean mask, or distinct row numbers from 0 up.")
+        if len(shared := rows[words[rows] != ""]):
+            raise NcgtError(
+                f"{name} shares {counted(len(shared), 'row')} with another: {examples(shared)}."
+            )
+        words[rows] = name
+    return words

@@ -1,0 +1,48 @@
+"""Transforms of a graph's features."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+
+from ncgt_jax.errors import NcgtError, did_you_mean
+from ncgt_jax.graph.matrices import compact_features
+from ncgt_jax.graph.record import Features, Graph
+
+
+def transform_features(graph: Graph, name: str) -> Graph:
+    """The graph with `none`, `binary` or `row_normalized` applied, and noted in its encoding."""
+    if name not in TRANSFORMS:
+        choices = ", ".join(TRANSFORMS)
+        raise NcgtError(
+            f"data.transform cannot be {name!r}: choose from {choices}."
+            + did_you_mean(name, TRANSFORMS)
+        )
+    applied = graph.encoding.get("transform", "none")
+    if applied != "none" and name in ("none", applied):
+        return graph
+    if applied != "none":
+        raise NcgtError(f"The features are already {applied}, so they cannot be made {name}.")
+    encoding = {**graph.encoding, "transform": name}
+    return dataclasses.replace(graph, features=TRANSFORMS[name](graph.features), encoding=encoding)
+
+
+def _binary(features: Features) -> Features:
+    if isinstance(features, np.ndarray):
+        return compact_features(features != 0)
+    structure = features.indices, features.indptr
+    return sp.csr_array((np.ones_like(features.data), *structure), shape=features.shape)
+
+
+def _row_normalized(features: Features) -> Features:
+    """Absolute values of a row sum to one. Rows of zeros stay as they are."""
+    totals = abs(features).sum(axis=1, dtype=np.float64)
+    return compact_features(sp.diags_array(1 / np.where(totals > 0, totals, 1)) @ features)
+
+
+TRANSFORMS: dict[str, Callable[[Features], Features]] = {
+    "none": lambda features: features,
+    "binary": _binary,
+    "row_normalized": _row_normalized,
+}

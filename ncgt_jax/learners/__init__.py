@@ -1,0 +1,1 @@
+"""A learner fits a predictor to a task, in memory or in a run folder. Internal."""

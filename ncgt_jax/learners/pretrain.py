@@ -1,0 +1,116 @@
+"""Pre-training an encoder without labels, and handing it to a task."""
+
+import dataclasses
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from ncgt_jax.architectures.interface import Weights
+from ncgt_jax.config import Config, ModelConfig, TrainConfig
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.encoding import Encoding
+from ncgt_jax.graph.record import Graph, Rows
+from ncgt_jax.learners.run import Job, Run
+from ncgt_jax.learners.setup import Setup, architecture_of
+from ncgt_jax.learners.variants import fitting
+from ncgt_jax.runs.checkpoints import Best
+from ncgt_jax.selector.interface import Selector
+from ncgt_jax.storage import fingerprint
+from ncgt_jax.tasks.pretraining import Pretraining
+from ncgt_jax.training.loop import Loop
+from ncgt_jax.wording import examples
+
+
+class Pretrain(Job):
+    kind = "encoder"
+    sections = "context.", "model.", "pretrain.", "train.seed", "train.num_seeds"
+
+    def __init__(self, graph: Graph, config: Config, selector: Selector | None = None) -> None:
+        if not architecture_of(config).needs_contexts:
+            raise NcgtError("Only graph_bert and context_transformer can be pre-trained.")
+        if not config.pretrain.tasks:
+            raise NcgtError("pretrain.tasks is empty: choose attributes, structure or both.")
+        # A residual would hand the target's features straight to their reconstruction.
+        alone = {"residual": "none", "encoder_weight": 1.0, "use_labels": False}
+        alone |= {"residual_size": 0, "residual_steps": ModelConfig.residual_steps}
+        config = config.updated({"model": alone})
+        graph = dataclasses.replace(graph, pairs=None)  # Only a model of links has them.
+        super().__init__(Pretraining(graph, config), config, config, selector)
+
+    def rows(self) -> Rows:
+        return np.arange(self.graph.num_nodes, dtype=np.int32)
+
+    def loop(self, setup: Setup) -> Loop:
+        own, train = self.config.pretrain, self.config.train
+        train = TrainConfig(
+            epochs=own.epochs,
+            batch_size=own.batch_size,
+            learning_rate=own.learning_rate,
+            weight_decay=own.weight_decay,
+            seed=train.seed,
+            num_seeds=train.num_seeds,
+        )
+        start = functools.partial(setup.architecture.initial_weights, head=setup.task.head)
+        return Loop(setup.problems(), Config(train=train, runtime=self.config.runtime), start)
+
+    def results(self, setup: Setup, best: dict[int, Best]) -> dict[str, Any]:
+        # No loss is measured after the last update.
+        (outputs,) = setup.outputs([seed.weights for seed in best.values()], self.rows()[:1])
+        if not np.isfinite(outputs.embedding).all():
+            raise NcgtError("The embeddings are not finite. Lower pretrain.learning_rate.")
+        return super().results(setup, best)
+
+
+class Encoders:
+    """The encoders of a finished run, one for each seed that fine-tunes."""
+
+    def __init__(self, run: Run) -> None:
+        self._source, self.name = run.setup, f"The pre-trained run {run.path or ''}".rstrip()
+        if run.results is None:
+            raise NcgtError(f"{self.name} has not finished.")
+        transferable = run.setup.architecture.transferable
+        self._by_seed = {seed: transferable(best.weights) for seed, best in run.best.items()}
+        if not all(self._by_seed.values()):
+            raise NcgtError(f"{self.name} has no encoder.")
+
+    def for_seed(self, seed: int) -> Weights:
+        """The same seed's encoder if there is one; otherwise they are taken in rotation."""
+        seeds = list(self._by_seed)
+        return self._by_seed[seeds[(seed - seeds[0]) % len(seeds)]]
+
+    def fingerprint(self) -> str:
+        arrays = (weights[path] for weights in self._by_seed.values() for path in sorted(weights))
+        return fingerprint(*arrays)
+
+    def setups(self, like: Setup, variants: dict[str, Config]) -> dict[str, Setup]:
+        """Of those that can start from these encoders, whose inputs they take over too."""
+        fitted = self._source.architecture.fitted
+        setups = {text: like.varied(config, fitted) for text, config in variants.items()}
+        return fitting(setups, self.misfit, self.name)
+
+    def misfit(self, setup: Setup) -> str:
+        both = self._source, setup
+        if not setup.architecture.needs_contexts:
+            return "baselines have no encoder"
+        if other := _differences(both, "config.model.architecture"):
+            return other[0]
+        misfits = _differences(both, *(f"config.{name}" for name in setup.architecture.shaping))
+        misfits += _differences(both, "graph.num_features")
+        if names := Encoding.differences(*(Encoding.of(each.graph) for each in both)):
+            misfits.append(
+                f"the features {examples(names)} are not encoded alike in both (in Python, "
+                "like=encoder.graph encodes a graph as the encoder's was)"
+            )
+        return "; ".join(misfits + setup.architecture.misfits(self._source.architecture))
+
+
+def _differences(setups: tuple[Setup, Setup], *paths: str) -> list[str]:
+    found = {path: [operator.attrgetter(path)(each) for each in setups] for path in paths}
+    titles = {"graph.num_features": "the number of features"}
+    return [
+        f"{titles.get(path, path.removeprefix('config.'))} is {there} there and {here} here"
+        for path, (there, here) in found.items()
+        if there != here
+    ]

@@ -1,0 +1,1 @@
+"""Link prediction: its reading, task, describer, network and report. Internal."""

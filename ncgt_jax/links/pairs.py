@@ -1,0 +1,121 @@
+"""Pairs of nodes: which could be links, which are, and a graph with more or fewer of them."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from jaxtyping import Bool, Int
+
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.record import Graph, Pairs, Rows
+
+Ends: TypeAlias = Int[np.ndarray, "pairs 2"]  # node numbers
+
+UNDIRECTED, DIRECTED, TWO_SIDED = "undirected", "directed", "two_sided"
+SOURCES, TARGETS, EITHER = 0, 1, -1  # A node's side.
+_MOST_ROUNDS = 200
+
+
+def pairs_of(graph: Graph) -> Pairs:
+    assert graph.pairs, "The graph was not read for link prediction."
+    return graph.pairs
+
+
+class LinkSet(NamedTuple):
+    """Ordered pairs, to look many up at once."""
+
+    keys: Int[np.ndarray, " links"]  # Rising.
+    nodes: int
+
+    @classmethod
+    def of(cls, adjacency: sp.csr_array) -> "LinkSet":
+        nodes = adjacency.shape[0]
+        starts = np.repeat(np.arange(nodes, dtype=np.int64) * nodes, np.diff(adjacency.indptr))
+        return cls(np.sort(starts + adjacency.indices, kind="stable"), nodes)
+
+    def holds(self, pairs: Ends) -> Bool[np.ndarray, " pairs"]:
+        wanted = pairs[:, 0].astype(np.int64) * self.nodes + pairs[:, 1]
+        return self.keys.searchsorted(wanted, "right") > self.keys.searchsorted(wanted)
+
+
+class Universe(NamedTuple):
+    """All the pairs that could be links."""
+
+    kind: str
+    sides: Int[np.ndarray, " nodes"]
+    sources: Rows
+    targets: Rows
+
+    @classmethod
+    def of(cls, graph: Graph) -> "Universe":
+        kind, sides = pairs_of(graph).kind, pairs_of(graph).sides
+        wanted = (SOURCES, TARGETS) if kind == TWO_SIDED else (EITHER, EITHER)
+        return cls(kind, sides, *(np.flatnonzero(sides == side) for side in wanted))
+
+    @property
+    def size(self) -> int:
+        if self.kind == TWO_SIDED:
+            return len(self.sources) * len(self.targets)
+        return len(self.sources) * (len(self.sources) - 1) // (1 if self.kind == DIRECTED else 2)
+
+    def draw(self, random: np.random.Generator, count: int) -> Ends:
+        return np.column_stack([random.choice(side, count) for side in self[2:]])
+
+    def oriented(self, pairs: Ends) -> Ends:
+        """One spelling for each pair: the sources' side first, or else the lower number."""
+        if self.kind == UNDIRECTED:
+            return np.sort(pairs, axis=1)
+        is_turned = (self.sides[pairs[:, 0]] == TARGETS) | (self.sides[pairs[:, 1]] == SOURCES)
+        return np.where(is_turned[:, None], pairs[:, ::-1], pairs)
+
+    def unlinked(self, offer: Callable[[int], Ends], links: LinkSet, count: int) -> Ends:
+        """The first so many of the pairs on offer that are neither links nor one node twice."""
+        found = np.zeros((0, 2), np.int32)
+        for _ in range(_MOST_ROUNDS):
+            if len(found) >= count:
+                return found[:count]
+            pairs = self.oriented(offer(2 * count + 64)).astype(np.int32)
+            found = np.vstack([found, pairs[~links.holds(pairs) & (pairs[:, 0] != pairs[:, 1])]])
+        raise NcgtError("Nearly every pair of nodes is linked, so there are no links to predict.")
+
+
+def linked(rows: Int[np.ndarray, "pairs 3"]) -> Ends:
+    """The links among held-out pairs."""
+    return rows[rows[:, 2] == 1, :2]
+
+
+def links_of(graph: Graph) -> Ends:
+    """Each once, and no self-loop."""
+    edges = (graph.adjacency if pairs_of(graph).kind == DIRECTED else graph.undirected).tocoo()
+    ends = np.column_stack([edges.row, edges.col])
+    is_spelt_so = (Universe.of(graph).oriented(ends) == ends).all(1)
+    return ends[is_spelt_so & (edges.row != edges.col)]
+
+
+def seen(graph: Graph, *, without: Ends | None = None, adding: Ends | None = None) -> Graph:
+    """With each link stored both ways, unless links are directed. Added ones weigh as is usual."""
+    is_directed = pairs_of(graph).kind == DIRECTED
+    adjacency = graph.adjacency if is_directed else graph.undirected
+
+    def marked(pairs: Ends) -> sp.csr_array:
+        both = pairs if is_directed else np.vstack([pairs, pairs[:, ::-1]])
+        return sp.csr_array((np.ones(len(both), bool), tuple(both.T)), adjacency.shape)
+
+    if without is not None:
+        adjacency = adjacency - adjacency.multiply(marked(without))
+    if adding is not None:
+        usual = np.median(adjacency.data) if adjacency.nnz else 1
+        adjacency = adjacency + (marked(adding) > adjacency.astype(bool)) * np.float32(usual)
+    adjacency = sp.csr_array(adjacency, dtype=np.float32)
+    adjacency.sort_indices()
+    view = dataclasses.replace(graph, adjacency=adjacency)
+    if not is_directed:
+        vars(view)["undirected"] = adjacency
+    return view
+
+
+def whole(graph: Graph) -> Graph:
+    """With every link that the user gave, held out or not."""
+    return seen(graph, adding=linked(np.vstack([pairs_of(graph).val, pairs_of(graph).test])))
