@@ -37,14 +37,6 @@ sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 
 SHAPE_CHECKED = "architectures", "describe", "tasks", "training"
 SHAPE_CHECKED += tuple(f"links.{name}" for name in ("describer", "likeness", "network", "task"))
-    "architectures",
-    "describe",
-    "tasks",
-    "training",
-    "links.network",
-    "links.task",
-    "links.describer",
-)
 install_import_hook([f"ncgt_jax.{name}" for name in SHAPE_CHECKED], "shape_checks.checked")
 
 

@@ -79,8 +79,8 @@ def test_the_bundle_is_small():
 
 def test_a_bundled_set_loads_without_the_slow_imports():
     code = (
-        "import sys; from ncgt_jax.config.data import DataConfig; import ncgt_jax.datasets.load as d;"
-        "d.describe(d.load_graph(DataConfig(source='cora')));"
+        "import sys, ncgt_jax.graph.summary as s; from ncgt_jax import load_config, load_graph;"
+        "s.describe(load_graph(load_config('cora_hybrid').data));"
         "print(sorted({'pandas', 'pyarrow', 'sklearn', 'pooch', 'jax'} & set(sys.modules)))"
     )
     output = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[2])
