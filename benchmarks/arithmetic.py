@@ -7,8 +7,8 @@ import numpy as np
 from ncgt_jax.architectures.context_transformer.encoder import queries_by_layer
 from ncgt_jax.architectures.interface import Shapes
 from ncgt_jax.config import Config, load_config
-from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.describe.neighbours import smoothing_matrix
+from ncgt_jax.reading import load_graph
 from ncgt_jax.selector import select_contexts
 
 

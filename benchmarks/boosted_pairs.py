@@ -25,7 +25,7 @@ def pair_scores(graph: Graph) -> Scorer:
     two_steps = links @ dense
     tables = [two_steps, links @ two_steps, links @ (dense * root[:, None] ** 2)]
     tables.append(np.linalg.inv(spread).clip(min=0))
-    if not graph.encoding["structural"]:
+    if not graph.encoding.structural:
         unit = normalize(sp.csr_array(graph.features))
         tables.append((unit @ unit.T).toarray())
     return lambda pairs: np.column_stack(

@@ -14,8 +14,8 @@ import scipy.sparse as sp
 
 from ncgt_jax import from_arrays
 from ncgt_jax.config import ContextConfig, DataConfig, load_config
-from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.graph.record import Graph
+from ncgt_jax.reading import load_graph
 from ncgt_jax.selector import select_contexts
 
 RECALL_AT, RECALL_ROWS, ALPHA = 30, 200, 0.15

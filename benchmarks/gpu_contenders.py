@@ -12,7 +12,7 @@ from unittest import mock
 
 from ncgt_jax.commands.startup import start_jax
 from ncgt_jax.config import load_config
-from ncgt_jax.datasets.load import load_graph
+from ncgt_jax.reading import load_graph
 
 T = TypeVar("T")
 

@@ -50,7 +50,9 @@ def scores_by_seed(graph: ncgt_jax.Graph, model: str, pairs: Ends) -> list[np.nd
         return [classic_scores(seen(known), pairs)[model]]
     changes = _CONTROLS[model] | {"train.num_seeds": len(SEEDS)}
     run = ncgt_jax.fit(graph, ncgt_jax.load_config("links").updated(changes))._run
-    alone = (dataclasses.replace(run, best={seed: best}) for seed, best in run.best.items())
+    alone = (
+        dataclasses.replace(run, best={seed: best}) for seed, best in run.predictor.best.items()
+    )
     return [Linker(each, known).logits(pairs) for each in alone]
 
 

@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch_geometric.nn import GCNConv
 
 from ncgt_jax.config import DataConfig
-from ncgt_jax.datasets.load import load_graph
+from ncgt_jax.reading import load_graph
 
 
 def main() -> None:

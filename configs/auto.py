@@ -29,7 +29,6 @@ model.context_dropout=0.6 train.batch_size=256 train.weight_decay=0.005 consiste
 
 def get_config() -> dict:
     return {
-        "task": {"kind": "auto", "calibrate": True},
         "context": {"method": "topological", "k": 23},
         "model": {
             "architecture": "context_transformer",
@@ -54,7 +53,6 @@ def get_config() -> dict:
             "schedule": "linear",
             "weight_decay": 0.1,
             "averaging": 0.99,
-            "select_by": "auto",
             "alternatives": [STRUCTURE, KEY_FEATURES, FEW_LABELS],
             "drop_losers": True,
         },

@@ -10,20 +10,22 @@ import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ncgt_jax.api import Model, fit, load, pretrain
+    from ncgt_jax.api import fit, load, pretrain
     from ncgt_jax.config import Config, load_config
-    from ncgt_jax.datasets.load import load_graph
     from ncgt_jax.errors import NcgtError
     from ncgt_jax.estimators import NodeClassifier, NodeRegressor
     from ncgt_jax.graph.memory import from_arrays, from_frames, from_jraph, from_networkx, from_pyg
     from ncgt_jax.graph.record import Graph
     from ncgt_jax.links.reading import from_links
+    from ncgt_jax.model import Model
+    from ncgt_jax.reading import load_graph
     from ncgt_jax.selector import Selector, select_contexts
 
 _HOMES = {
-    "api": ("Model", "fit", "load", "pretrain"),
+    "api": ("fit", "load", "pretrain"),
+    "model": ("Model",),
     "config": ("Config", "load_config"),
-    "datasets.load": ("load_graph",),
+    "reading": ("load_graph",),
     "graph.memory": ("from_arrays", "from_frames", "from_jraph", "from_networkx", "from_pyg"),
     "links.reading": ("from_links",),
     "errors": ("NcgtError",),

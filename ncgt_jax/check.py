@@ -1,24 +1,32 @@
 """Reads a graph as training would and says what it found, without training.
 
 python -m ncgt_jax.check --config=configs/auto.py --config.data.nodes=nodes.csv \\
-    --config.data.edges=edges.csv --config.data.label_column=topic
+    --config.data.edges=edges.csv --config.data.label_column=topic --output=schema.toml
 """
 
 from ncgt_jax.analysis.shape import structure_lines, target_lines
 from ncgt_jax.commands.cli import Command
 from ncgt_jax.config import Config
-from ncgt_jax.datasets.load import load_graph
+from ncgt_jax.graph.leaks import refuse_leaks
 from ncgt_jax.graph.summary import describe
+from ncgt_jax.reading import load_graph
+from ncgt_jax.schema.file import write_schema
 
 
 def main(command: Command) -> None:
     config = command.config() if command.flags.config else Config().updated(command.overrides())
     graph = load_graph(config.data)
     print(*describe(graph), *structure_lines(graph), sep="\n", flush=True)
-    if command.flags.config and (graph.class_names or graph.targets or config.task.kind == "links"):
+    if command.flags.output:
+        command.protect(graph)
+        write_schema(output := command.output(".toml"), graph.schema)
+        command.say(f"Wrote the schema to {output}. Hand it back as --config.data.schema={output}.")
+    if command.flags.config and (graph.is_labelled.any() or config.task.kind != "auto"):
         from ncgt_jax.tasks.choosing import task_for
 
         graph = task_for(graph, config)[0].graph  # The task can refuse it, or split it anew.
+    else:
+        refuse_leaks(graph)
     command.say(*target_lines(graph), "Nothing was trained.")
 
 
@@ -26,4 +34,5 @@ if __name__ == "__main__":
     check = Command(__doc__)
     check.config_flags(required=False)
     check.flag("workdir", str, "Accepted, so that a train command can be pasted, and not used.")
+    check.flag("output", str, "A .toml file for the schema, which can be edited.")
     check.run(main)

@@ -15,24 +15,23 @@ def main(command: Command) -> None:
     import pandas as pd
 
     from ncgt_jax.analysis.clustering import cluster
+    from ncgt_jax.graph.given_types import type_of_ids, typed
 
     if flags.workdir:
         start_jax_for_inference(flags.platform)
-        from ncgt_jax.analysis.predict import embeddings_by_seed
-        from ncgt_jax.api import Model
-        from ncgt_jax.learners.run import open_run
+        from ncgt_jax.api import load
 
-        run = open_run(flags.workdir)
-        command.protect(run.setup.config.data)
-        graph = run.setup.graph
-        points = iter([(0, Model(run).embed())]) if graph.pairs else embeddings_by_seed(run)
+        graph = (model := load(flags.workdir)).graph
+        points = model._embeddings_by_seed()
     else:
-        config = command.config()
-        command.protect(config.data)
-        graph = read_graph(config.data)
+        graph = read_graph((config := command.config()).data)
         points = ((seed, graph.features) for seed in config.train.seeds)
+    command.protect(graph)
     assignments, scores = cluster(graph, points, flags.clusters)
-    write_table(output, pd.DataFrame({"id": graph.ids, "cluster": assignments}))
+    table = pd.DataFrame({"id": graph.ids, "cluster": assignments})
+    command.say(
+        *write_table(output, typed(table, {"id": graph.encoding.id_type or type_of_ids(graph.ids)}))
+    )
     for name, score in scores.items():
         command.say(f"{name} {with_spread(score, digits=3)}")
     command.say(f"Wrote {graph.num_nodes:,} rows to {output}")

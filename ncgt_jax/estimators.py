@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ncgt_jax import api
 from ncgt_jax.analysis.predict import rows_of
-from ncgt_jax.config import Config, DataConfig, as_config, load_config
+from ncgt_jax.config import Config, DataConfig
+from ncgt_jax.config.files import config_for
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import UNLABELLED, Graph, Rows, Targets
-from ncgt_jax.graph.relabel import relabelled
-from ncgt_jax.graph.splits import draw_split, split_rows
+from ncgt_jax.graph.splits import draw_split, with_split
+from ncgt_jax.graph.targets import without_target
 from ncgt_jax.tables.files import reading
 from ncgt_jax.wording import examples
 
@@ -45,8 +46,7 @@ class _NodeEstimator(BaseEstimator):
                 f"{type(self).__name__} takes a Graph, not a {type(self.graph).__name__}. Build "
                 "one with ncgt_jax.from_frames or another from_ function."
             )
-        given = self.config
-        config = load_config(given) if isinstance(given, str | Path) else as_config(given)
+        config = config_for(self.config)
         rows, y = rows_of(self.graph, _ids(X)), _column("y", "one target a node", y)
         self._check(rows, y)
         groups = np.full(self.graph.num_nodes, UNLABELLED, np.int32)
@@ -56,9 +56,12 @@ class _NodeEstimator(BaseEstimator):
             test_fraction=0,
             split_seed=config.data.split_seed,
         )
-        train, val, _ = split_rows(draw_split(groups, shares, []))
-        graph = relabelled(self.graph, train=train, val=val, **self._targets(rows, y, groups))
-        self.model_ = api.fit(graph, config.updated({"task.kind": self._kind}))
+        graph = without_target(self.graph).changed(**self._targets(rows, y, groups))
+        graph = with_split(graph, draw_split(groups, shares, []))
+        used = {
+            name: getattr(graph.encoding.config, name) for name in ("val_fraction", "split_seed")
+        }
+        self.model_ = api.fit(graph, config.updated({"task.kind": self._kind, "data": used}))
         return self
 
     def _check(self, rows: Rows, y: Shaped[np.ndarray, " targets"]) -> None:
@@ -99,7 +102,7 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
 
     def predict(self, X: Any) -> Shaped[np.ndarray, " rows"]:
         """By the fitted threshold where there is one, so not always the likelier class."""
-        labels = self._predicted(X)["label"]
+        labels = self._predicted(X)["label"].astype(str)
         return self.classes_[pd.Index(self.model_.graph.class_names).get_indexer(labels)]
 
     def predict_proba(self, X: Any) -> Float[np.ndarray, "rows classes"]:

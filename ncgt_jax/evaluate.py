@@ -17,7 +17,7 @@ def main(command: Command) -> None:
     model = load(command.flags.workdir)
     results = model.evaluate()
     if output:
-        command.protect(model.config.data)
+        command.protect(model.graph)
         write_json(output, results)
     command.say(*summary_lines(results))
 

@@ -7,14 +7,14 @@ python -m ncgt_jax.predict --workdir=runs/LINKS --top=10 --output=suggestions.cs
 from typing import TYPE_CHECKING
 
 from ncgt_jax.commands.cli import Command
-from ncgt_jax.commands.questions import answer, id_column, question_flags
+from ncgt_jax.commands.questions import answer, listed_ids, question_flags, reading_settings
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ncgt_jax.api import Model
+    from ncgt_jax.model import Model
 
 
 def main(command: Command) -> None:
@@ -27,19 +27,13 @@ def main(command: Command) -> None:
     if has_targets and (not has_top or (flags.targets and flags.targets_file)):
         raise NcgtError("Give one of --targets and --targets_file, together with --top.")
 
-    def ask(
-        model: "Model", ids: list[str] | None, graph: Graph | None, encoding: str
-    ) -> "pd.DataFrame":
-        from ncgt_jax.tables.id_list import read_id_list
-
+    def ask(model: "Model", ids: list[str] | None, graph: Graph | None) -> "pd.DataFrame":
         if flags.pairs:
-            return model._linker(graph).table(flags.pairs, encoding)
+            return model.score_pairs(flags.pairs, graph=graph, **reading_settings(command))
         if not has_top:
             return model.predict(ids, graph=graph, embeddings=bool(flags.embeddings))
-        listed = flags.targets_file and read_id_list(
-            flags.targets_file, id_column(model.graph, 1), encoding
-        )
-        return model.suggest(ids, top=flags.top, targets=listed or flags.targets, graph=graph)
+        targets = flags.targets or listed_ids(command, model, flags.targets_file)
+        return model.suggest(ids, top=flags.top, targets=targets, graph=graph)
 
     answer(command, ask)
 

@@ -20,9 +20,10 @@ def main(command: Command) -> None:
 
     if flags.workdir:
         start_jax_for_inference(flags.platform)
-        from ncgt_jax.learners.run import open_run
+        from ncgt_jax.api import load
 
-        report = run_report(open_run(flags.workdir))
+        model = load(flags.workdir)
+        report = run_report(model._run, model._findings())
     else:
         config = command.config()
         report = graph_report(read_graph(config.data), config, command.config_name)

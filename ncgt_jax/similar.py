@@ -9,7 +9,7 @@ from ncgt_jax.commands.questions import answer, question_flags
 
 def main(command: Command) -> None:
     top = 10 if command.flags.top is None else command.flags.top
-    answer(command, lambda model, ids, graph, _: model.similar(ids, top=top, graph=graph))
+    answer(command, lambda model, ids, graph: model.similar(ids, top=top, graph=graph))
 
 
 if __name__ == "__main__":

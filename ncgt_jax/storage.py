@@ -62,6 +62,16 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         return dict(archive)
 
 
+def file_digests(*sources: Any) -> tuple[str, ...]:
+    """Of those that are paths of files: enough to know each again, wherever it has been moved."""
+    paths = (Path(each).expanduser() for each in sources if isinstance(each, str | os.PathLike))
+    digests = []
+    for path in filter(Path.is_file, paths):
+        with path.open("rb") as file:
+            digests.append(fingerprint(path.stat().st_size, file.read(1 << 16).hex())[:16])
+    return tuple(digests)
+
+
 def fingerprint(*parts: Any) -> str:
     """A SHA-256 of the content of arrays, CSR matrices and JSON values."""
     digest = hashlib.sha256()

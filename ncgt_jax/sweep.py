@@ -12,6 +12,7 @@ from ncgt_jax.commands.cli import Command
 from ncgt_jax.commands.startup import start_jax
 from ncgt_jax.config.sweeps import Cell, Sweep, load_sweep, parse_axis
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.runs.claims import METHOD
 from ncgt_jax.runs.sweep_folder import SweepFolder, sweep_identity
 from ncgt_jax.storage import fingerprint
 
@@ -30,7 +31,8 @@ def main(command: Command) -> None:
 
     identity = sweep_identity(sweep.base, sweep.steps)
     folder = SweepFolder(
-        flags.workdir or f"sweeps/{command.config_name}-{fingerprint(identity)[:10]}", identity
+        flags.workdir or f"sweeps/{command.config_name}-{fingerprint(identity, METHOD)[:10]}",
+        identity,
     )
     for other in flags.merge or []:
         folder.merge(Path(other))

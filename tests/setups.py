@@ -1,10 +1,13 @@
 """A network on a graph without training it, for comparing with formulas."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
+from ncgt_jax import Model
 from ncgt_jax.architectures.interface import Blueprint
 from ncgt_jax.graph.record import Contexts
-from ncgt_jax.learners.setup import Setup, architecture_of, select
+from ncgt_jax.learners.networks import Setup, select
 from ncgt_jax.tasks.classes import Classes
 
 
@@ -16,10 +19,28 @@ class Unvalidated(Classes):
 
 
 def untrained(graph, config):
-    contexts = Contexts.none()
-    if architecture_of(config).needs_contexts:
+    task, contexts = Unvalidated(graph, config), Contexts.none()
+    if task.architecture(config).needs_contexts:
         config, contexts = select(graph, config, np.arange(graph.num_nodes), None)
-    return Setup.of(Unvalidated(graph, config), config, contexts)
+    return Setup.of(task, config, contexts)
+
+
+def used_columns(graph):
+    return [
+        each.name
+        for each in graph.encoding.sources
+        if each.name in graph.schema.nodes.columns and each.type != "text"
+    ]
+
+
+def with_types(table, graph):
+    """As a model of this graph would return it."""
+    return Model(SimpleNamespace(task=SimpleNamespace(graph=graph)))._typed(table.copy())
+
+
+def outputs_of(run, rows):
+    (outputs,) = run.predictor.outputs(run.task.graph, np.asarray(rows)[:, None])
+    return outputs
 
 
 def blueprint_of(setup):

@@ -99,7 +99,7 @@ def plain_graph(adjacency, features, labels=None, train=(), val=(), test=()):
 
 
 TRANSFORMER_SETTINGS = {
-    "task": {"kind": "auto", "calibrate": True},
+    "task": {"kind": "auto"},
     "model": {"architecture": "context_transformer", "layers": 3, "use_labels": True},
     "train": {"epochs": 5, "num_seeds": 1, "optimizer": "adamw", "averaging": 0.9},
 }

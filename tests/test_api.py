@@ -15,7 +15,7 @@ from ncgt_jax import NcgtError, fit, from_frames, load
 from ncgt_jax.analysis.report.gather import run_report
 from ncgt_jax.analysis.report.page import write_page
 from ncgt_jax.graph.related import training_nodes
-from ncgt_jax.learners.run import open_run
+from ncgt_jax.learners.neural import open_run
 from ncgt_jax.selector.selection import ContextBuilder
 
 
@@ -26,7 +26,9 @@ def model(tiny_run):
 
 def test_probabilities_are_the_mean_over_seeds(model, tiny_run):
     run, table = open_run(tiny_run), model.predict()
-    (outputs,) = run.setup.outputs([best.weights for best in run.best.values()], np.arange(97))
+    (outputs,) = run.predictor.setup.outputs(
+        [best.weights for best in run.predictor.best.values()], np.arange(97)
+    )
     expected = softmax(outputs.logits, axis=2).mean(0)
     np.testing.assert_allclose(table.filter(like="p_"), expected, atol=1e-6)
     np.testing.assert_allclose(table.confidence, expected.max(1), atol=1e-6)
@@ -140,10 +142,10 @@ def test_an_explanation_adds_up(model, tiny_run):
     np.testing.assert_allclose(context.pagerank, intimacy[row, members], atol=1e-5)
 
     models, winner = (
-        [b.weights for b in run.best.values()],
+        [b.weights for b in run.predictor.best.values()],
         graph.class_names.index(explanation.label),
     )
-    (outputs,) = run.setup.outputs(models, np.array([row]))
+    (outputs,) = run.predictor.setup.outputs(models, np.array([row]))
     from_encoder = [
         (embedding[0] @ weights["head/kernel"] + weights["head/bias"])[winner]
         for embedding, weights in zip(outputs.embedding, models, strict=True)

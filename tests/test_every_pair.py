@@ -61,7 +61,7 @@ def with_wrong_targets(graph, rows):
 
 
 def check_learning(model):
-    results, metric = model._run.results, model._run.setup.task.metrics[0]
+    results, metric = model._run.results, model._run.predictor.setup.task.metrics[0]
     assert results["test_loss"]["mean"] < 0.9 * results["guessing"]["loss"]
     lead = results[f"test_{metric}"]["mean"] - results["guessing"][metric]
     assert METRICS[metric].merit(lead) > 0
@@ -82,7 +82,7 @@ def check_resuming(model, workdir, monkeypatch):
         resumed = fit(model.graph, model.config, workdir=workdir)
     assert not started and resumed.history == model.history
     assert resumed._run.results == model._run.results
-    np.testing.assert_equal(resumed._run.best, model._run.best)
+    np.testing.assert_equal(resumed._run.predictor.best, model._run.predictor.best)
 
 
 def check_predicting(model, loaded, task):
@@ -107,7 +107,7 @@ def check_predicting(model, loaded, task):
 def check_held_out_targets(model):
     graph = model.graph
     other = fit(with_wrong_targets(graph, graph.test), model.config)
-    np.testing.assert_equal(other._run.best, model._run.best)
+    np.testing.assert_equal(other._run.predictor.best, model._run.predictor.best)
     assert other._run.calibration == model._run.calibration
     assert other._run.results["test_loss"]["mean"] > model._run.results["test_loss"]["mean"]
 
@@ -123,7 +123,7 @@ def check_held_out_links(model):
         fit(from_links(edges, val_pairs=val, test_pairs=test), model.config)
         for val, test in (near, (near[0], far), (far, near[1]))
     )
-    np.testing.assert_equal(other_test._run.best, own._run.best)
+    np.testing.assert_equal(other_test._run.predictor.best, own._run.predictor.best)
     assert other_test._run.results["test_loss"]["mean"] > own._run.results["test_loss"]["mean"]
     assert curve(other_val, "train_loss") == curve(own, "train_loss")
     assert curve(other_val, "val_loss")[-1] > curve(own, "val_loss")[-1]

@@ -14,7 +14,7 @@ from ncgt_jax.analysis.report.numbers import NumberOutcome
 NODES, EDGES = synthetic.tiny_tables(150)
 NODES = NODES.rename(columns={"x0": "<i>x0"}).drop(columns=["x3", "x4"])
 SIGNAL = NODES["<i>x0"] + NODES.x1 / 2
-SETTINGS = synthetic.TINY_SETTINGS | {"train.num_seeds": 1, "task.calibrate": True}
+SETTINGS = synthetic.TINY_SETTINGS | {"train.num_seeds": 1}
 CLASS_PARTS = "Confusion matrix", "With the target's label", "true class", 'class="class"'
 
 
@@ -25,7 +25,7 @@ def _without_tsne(monkeypatch):
 
 def reported(nodes, settings, **data):
     model = fit(from_frames(nodes, EDGES, **data), SETTINGS | settings)
-    text = page.render(run_report(model._run))
+    text = page.render(run_report(model._run, model._findings()))
     assert "<i>x0" not in text and "<script" not in text and not re.search(r">[+-]?nan<", text)
     return model, model.predict().query("split == 'test'"), text
 

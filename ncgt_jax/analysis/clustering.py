@@ -8,7 +8,7 @@ from jaxtyping import Int
 from sklearn import metrics
 from sklearn.cluster import KMeans
 
-from ncgt_jax.analysis.scores import spread
+from ncgt_jax.config.metrics import spread
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import UNLABELLED, Features, Graph
 

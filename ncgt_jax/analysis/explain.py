@@ -9,11 +9,11 @@ import scipy.sparse as sp
 from jaxtyping import Float
 
 from ncgt_jax.analysis.locality import Locality
+from ncgt_jax.analysis.predict import old_rows
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import UNLABELLED, Contexts, Graph, Rows
-from ncgt_jax.graph.related import training_rows
-from ncgt_jax.graph.sources import mixed, sources
-from ncgt_jax.learners.run import Run
+from ncgt_jax.graph.sources import inputs_of, mixed
+from ncgt_jax.learners.interface import Run
 from ncgt_jax.tasks.interface import NodeTask
 
 if TYPE_CHECKING:
@@ -44,21 +44,18 @@ class Explanation:
 
 
 def explain(run: Run, graph: Graph, rows: Rows, local: Locality | None = None) -> list[Explanation]:
-    if not isinstance(run.setup.task, NodeTask):
+    if not isinstance(run.task, NodeTask):
         raise NcgtError("A pre-trained encoder predicts nothing to explain. Train from it first.")
-    explainer = _Explainer(local or Locality(run, graph), run.setup.task, rows)
+    explainer = _Explainer(local or Locality(run, graph), run.task, rows)
     return [explainer.of(place, int(row)) for place, row in enumerate(rows)]
 
 
 class _Explainer:
     def __init__(self, local: Locality, task: NodeTask, rows: Rows) -> None:
         self._local, self._task, self._graph = local, task, local.graph
-        self._setup, self._sources = (
-            local.run.setup.covering(local.graph, rows),
-            sources(local.graph),
-        )
-        models = [best.weights for best in local.run.best.values()]
-        chunks = zip(*self._setup.outputs(models, rows), strict=True)
+        self._sources = inputs_of(local.graph)
+        self._setup = local.networks.setup.covering(local.graph, rows)
+        chunks = zip(*local.networks.outputs_of(self._setup.feed(), rows[:, None]), strict=True)
         self._outputs = [None if each[0] is None else np.hstack(each) for each in chunks]
         random, nodes = np.random.default_rng(0), local.graph.num_nodes
         self._donors = random.choice(nodes, DONORS, replace=nodes < DONORS)
@@ -115,9 +112,8 @@ class _Explainer:
 
         graph, mask = self._graph, context.mask[0]
         nodes = context.nodes[0, mask]
-        old_rows = training_rows(graph, self._task.graph)[nodes]
-        known = zip(old_rows, self._task.shown(old_rows), strict=True)
-        labels = [target if old >= 0 else None for old, target in known]
+        known = zip(old := old_rows(graph, nodes), self._task.shown(old), strict=True)
+        labels = [target if row >= 0 else None for row, target in known]
         for place in np.flatnonzero(graph.labels[nodes] != UNLABELLED):
             labels[place] = graph.class_names[graph.labels[nodes[place]]]
         similar = similarity(graph.features[nodes], self._setup.config.context.metric)
@@ -172,7 +168,7 @@ class _Explainer:
                 targets[[at for at, *_ in swaps]], stack([each for each, _ in rows]), columns
             )
         if not len(context.mask):
-            return self._local.predict(excerpt, context, targets).estimates
+            return self._local.predict(excerpt, context, targets, targets[:0]).estimates
         slots = np.array([slot for slot, *_ in trials])
         nodes, hops, mask, scores = context.take(np.zeros(len(trials), int))
         nodes = (starts[:, None] + kept.searchsorted(nodes)).astype(np.int32)

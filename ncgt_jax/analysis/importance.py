@@ -1,6 +1,5 @@
 """How much each column, the graph and the known labels matter, by permutation on validation."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -9,8 +8,8 @@ import numpy as np
 from ncgt_jax.analysis.predict import leading_seed
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph, Rows
-from ncgt_jax.graph.sources import Source, mixed, sources
-from ncgt_jax.learners.run import Run
+from ncgt_jax.graph.sources import Input, inputs_of, mixed
+from ncgt_jax.learners.interface import Run
 from ncgt_jax.progress import Progress
 from ncgt_jax.tasks.interface import NodeTask
 
@@ -25,9 +24,9 @@ def importance(run: Run) -> "pd.DataFrame":
     """What the deciding metric loses, for the seed that did best on validation."""
     import pandas as pd
 
-    if not isinstance(run.setup.task, NodeTask):
+    if not isinstance(run.task, NodeTask):
         raise NcgtError("A pre-trained encoder predicts nothing to explain. Train from it first.")
-    trials, columns = _Trials(run, run.setup.task), sources(run.setup.graph)
+    trials, columns = _Trials(run, run.task), inputs_of(run.task.graph)
     repeats, best = range(_REPEATS if len(columns) <= _MANY_SOURCES else 1), trials.merit()
     found = []
     with Progress("Permuting", len(columns), "columns") as progress:
@@ -37,11 +36,11 @@ def importance(run: Run) -> "pd.DataFrame":
             )
             progress.advance(1)
     unlabelled = [best] * len(repeats)
-    if run.setup.reads_labels:
+    if run.predictor.reads_labels:
         unlabelled = [trials.merit(labels_seed=seed) for seed in repeats]
         found.append(("known labels", "labels", [best - merit for merit in unlabelled]))
     # Labels reach a node along its edges too, and are not to count twice.
-    if run.setup.config.model.architecture != "mlp" or not columns:
+    if run.predictor.config.model.architecture != "mlp" or not columns:
         moved = [unlabelled[seed] - trials.moved(seed) for seed in repeats]
         found.append(("the graph", "graph", moved))
     rows = [(name, kind, np.mean(losses), pd.Series(losses).std()) for name, kind, losses in found]
@@ -57,21 +56,23 @@ class _Trials:
         rows = np.random.default_rng(0).permutation(task.rows["val"])[:_MOST_NODES]
         is_defined = task.choice.name in self._scores(np.tile(task.guess(), (len(rows), 1)), rows)
         self._rows = rows if is_defined else task.rows["val"]
-        self._setup = run.setup.covering(task.graph, self._rows)
+        self._predictor = run.predictor.only(leading_seed(run))
 
     def merit(
         self, graph: Graph | None = None, labels_seed: int | None = None, truths: Rows | None = None
     ) -> float:
-        setup, weights = self._setup, list(self._run.best.values())[leading_seed(self._run)].weights
-        known = setup.known(None if labels_seed is None else np.random.default_rng(labels_seed))
-        feed = setup.architecture.feed(graph or self._graph, setup.contexts, known)
-        logits = np.concatenate(
-            [chunk.logits[0] for chunk in setup.outputs([weights], self._rows, feed)]
-        )
+        graph = graph or self._graph
+        if labels_seed is not None:  # The training nodes get each other's targets.
+            donors = np.arange(graph.num_nodes)
+            donors[graph.train] = np.random.default_rng(labels_seed).permutation(graph.train)
+            targets = graph.targets and graph.targets._replace(values=graph.targets.values[donors])
+            graph = graph.changed(labels=graph.labels[donors], targets=targets)
+        chunks = self._predictor.outputs(graph, self._rows[:, None], is_moved=False)
+        logits = np.concatenate([chunk.logits[0] for chunk in chunks])
         scores = self._scores(logits, self._rows if truths is None else truths)
         return self._task.choice.merit(scores[self._task.choice.name])
 
-    def without(self, source: Source, seed: int) -> float:
+    def without(self, source: Input, seed: int) -> float:
         """Every node gets another's value, so neighbours' values go too."""
         return self.merit(self._dealt(source, np.random.default_rng(seed).permutation))
 
@@ -84,16 +85,14 @@ class _Trials:
             donors[self._rows] = arrivals
             return donors
 
-        width = self._graph.num_features if sources(self._graph) else 0
-        everything = Source("", range(width), tuple(self._graph.columns))
+        width = self._graph.num_features if inputs_of(self._graph) else 0
+        everything = Input("", range(width), tuple(self._graph.columns))
         return self.merit(self._dealt(everything, swap), seed, arrivals)
 
-    def _dealt(self, source: Source, deal: Callable[[Rows], Rows]) -> Graph:
+    def _dealt(self, source: Input, deal: Callable[[Rows], Rows]) -> Graph:
         rows = np.arange(self._graph.num_nodes)
         features, columns = mixed(self._graph, rows, deal(rows), source)
-        dealt = dataclasses.replace(self._graph, features=features, columns=columns)
-        vars(dealt)["undirected"] = self._graph.undirected
-        return dealt
+        return self._graph.changed(features=features, columns=columns)
 
     def _scores(self, logits: np.ndarray, rows: Rows) -> dict[str, float]:
         return self._task.scores(logits, rows, self._run.calibration)

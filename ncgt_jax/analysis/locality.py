@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ncgt_jax.analysis.predict import Prediction, run_models
+from ncgt_jax.analysis.predict import Prediction, gathered
 from ncgt_jax.describe.excerpts import NEW, Cutter, Excerpt
 from ncgt_jax.graph.record import Contexts, Graph, Rows
-from ncgt_jax.graph.related import training_nodes
-from ncgt_jax.learners.run import Run
+from ncgt_jax.learners.interface import Run
+from ncgt_jax.learners.networks import Networks
 
 if TYPE_CHECKING:
     from ncgt_jax.selector.pagerank import PageRank
@@ -20,24 +20,42 @@ class Locality:
     """Making one takes a pass over the graph."""
 
     def __init__(self, run: Run, graph: Graph) -> None:
-        self.run, self.graph, self.cutter = run, graph, Cutter(graph)
-        self.setup = setup = dataclasses.replace(run.setup, graph=graph)
-        self._feeds = setup.architecture.excerpt_feeds(setup.task.visible(graph), setup.known())
-        here, there = training_nodes(graph, setup.task.graph)
-        self._training_rows = np.full(graph.num_nodes + 1, NEW)  # The last answers for NEW.
-        self._training_rows[here] = there
+        assert isinstance(run.predictor, Networks)
+        self.run, self.networks, self.graph = run, run.predictor, graph
+        self.cutter, self.setup = Cutter(graph), self.networks.setup.moved_to(graph)
+        self._feeds = self.setup.architecture.excerpt_feeds(
+            run.task.visible(graph), self.setup.known()
+        )
 
     def predict(
-        self, excerpt: Excerpt, contexts: Contexts, rows: Rows, unlabelled: Rows | None = None
+        self,
+        excerpt: Excerpt,
+        contexts: Contexts,
+        rows: Rows,
+        hidden: Rows,
+        given: Graph | None = None,
     ) -> Prediction:
-        """For rows of the excerpt. The `unlabelled` ones keep their label to themselves."""
-        there, known = self._training_rows[excerpt.origins], None
-        if unlabelled is not None:
-            there[unlabelled] = NEW
+        """For rows of the excerpt. The `hidden` ones keep their label to themselves.
+
+        If they are the nodes of a `given` graph, they show its training labels instead.
+        """
+        origins, task, known = excerpt.origins, self.run.task, None
         if self.setup.reads_labels:
-            here = np.flatnonzero(there != NEW)
-            known = self.setup.task.known(here, there[here], len(there))
-        return run_models(self.run, self.setup, rows, self._feeds(excerpt, contexts, known))
+            is_shown = (origins != NEW) & (self.graph.parts[origins] == 0)
+            is_shown[hidden] = False
+            known = task.known(
+                self.graph, origins[is_shown], np.flatnonzero(is_shown), len(origins)
+            )
+        if (
+            known
+            and given
+            and (own := task.known(given, given.train, hidden[given.train], len(origins)))
+        ):
+            known = known._replace(
+                values=known.values + own.values, is_known=known.is_known | own.is_known
+            )
+        feed = self._feeds(excerpt, contexts, known)
+        return gathered(self.run, self.networks.outputs_of(feed, rows[:, None]))
 
     @functools.cached_property
     def pagerank(self) -> "PageRank":

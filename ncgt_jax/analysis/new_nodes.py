@@ -10,10 +10,10 @@ import scipy.sparse as sp
 from ncgt_jax.analysis.locality import Locality
 from ncgt_jax.analysis.predict import as_table
 from ncgt_jax.describe.excerpts import NEW, Excerpt
-from ncgt_jax.graph.added import Added, read_added
-from ncgt_jax.graph.encoding import Encoding
+from ncgt_jax.graph.changed import Added, read_added
 from ncgt_jax.graph.features.structural import structural_features
 from ncgt_jax.graph.record import Contexts, Rows
+from ncgt_jax.graph.related import with_known_labels
 from ncgt_jax.graph.transforms import TRANSFORMS
 from ncgt_jax.selector.selection import ContextBuilder
 
@@ -29,7 +29,7 @@ def predict_new(
 ) -> "pd.DataFrame":
     """A node that the graph already has takes the given columns, and keeps its edges and label."""
     added, setup = read_added(local.graph, nodes, edges, features), local.setup
-    for note in added.notes:
+    for note in added.nodes.notes:
         _log.info("%s", note)
     origins = np.array([local.graph.rows_by_id.get(name, NEW) for name in added.ids])
     kept, is_new = _needed(local, origins, added.nodes.num_nodes), origins == NEW
@@ -44,7 +44,8 @@ def predict_new(
         builder = ContextBuilder(excerpt.graph, settings, setup.selector)
         contexts = builder.build(targets, cache=False)
     order = np.array([added.nodes.rows_by_id[name] for name in added.given_ids])
-    prediction = local.predict(excerpt, contexts, targets[order])
+    given = with_known_labels(added.nodes, local.graph, origins[: len(targets)])
+    prediction = local.predict(excerpt, contexts, targets[order], targets, given)
     return as_table(local.run, added.given_ids, origins[order], prediction, with_embeddings)
 
 
@@ -67,7 +68,7 @@ def _attached(excerpt: Excerpt, added: Added, places: Rows) -> Excerpt:
     excerpt = excerpt.with_edges(
         sp.csr_array((edges.data, (places[edges.row], places[edges.col])), (size, size))
     )
-    if (encoding := Encoding.of(excerpt.graph)).structural:
+    if (encoding := excerpt.graph.encoding).structural:
         degrees = TRANSFORMS[encoding.transform](structural_features(excerpt.graph.adjacency))
         return excerpt._replace(graph=dataclasses.replace(excerpt.graph, features=degrees))
     return excerpt.with_rows(

@@ -1,20 +1,11 @@
 """Scores over seeds, and the summary of a run that people read."""
 
-from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from ncgt_jax.config.metrics import METRICS
 from ncgt_jax.config.variants import Variant
 
 _SPLIT_TITLES = {"val": "Validation", "test": "Test"}
-
-
-def spread(per_seed: Sequence[float]) -> dict[str, Any]:
-    """The mean, and the sample standard deviation (0 for one seed)."""
-    deviation = float(np.std(per_seed, ddof=1)) if len(per_seed) > 1 else 0.0
-    return {"mean": float(np.mean(per_seed)), "std": deviation, "per_seed": list(per_seed)}
 
 
 def with_spread(score: dict[str, Any], digits: int = 4) -> str:
@@ -28,7 +19,9 @@ def variant_of(entry: dict[str, Any]) -> Variant:
 
 
 def unit_of(results: dict[str, Any]) -> str:
-    return "pairs" if "val_pairs" in results else "nodes"
+    """What the examples are: the one whole number of validation, such as `val_nodes`, tells."""
+    counts = (name for name, each in results.items() if isinstance(each, int))
+    return next((name[4:] for name in counts if name.startswith("val_")), "nodes")
 
 
 def peers_of(results: dict[str, Any]) -> dict[str, dict[str, Any]]:

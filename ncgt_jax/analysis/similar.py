@@ -1,7 +1,7 @@
 """The nodes nearest to each by the cosine of their embeddings."""
 
 import logging
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Float
@@ -30,12 +30,12 @@ def require_searchable(graph: Graph, rows: Rows, top: int) -> None:
 
 
 def similar(
-    graph: Graph, embeddings: Float[np.ndarray, "nodes width"], rows: Rows, top: int
+    graph: Graph, embeddings: Float[np.ndarray, "nodes width"], rows: Rows, top: int, sides: Any = 0
 ) -> "pd.DataFrame":
-    """With two sides, a node is compared with those of its own."""
+    """`sides` groups the nodes, and each is compared with those of its own group."""
     import pandas as pd
 
-    sides = graph.pairs.sides if graph.pairs else np.zeros(graph.num_nodes, np.int8)
+    sides = np.broadcast_to(sides, graph.num_nodes)
     nearest = Ranking.empty(len(rows), top)
     for side in np.unique(sides[rows]):
         members, is_here = np.flatnonzero(sides == side), sides[rows] == side

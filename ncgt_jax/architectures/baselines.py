@@ -24,7 +24,6 @@ from ncgt_jax.architectures.packing import LARGE_CHUNK, NodeRows
 from ncgt_jax.config import ModelConfig
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.describe.scaling import Scaling
-from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.record import Anchors, Contexts, Graph
 
 
@@ -112,9 +111,7 @@ class BaselineArchitecture(Architecture):
 
     @property
     def is_local(self) -> bool:
-        return (
-            self.config.model.architecture == "mlp" and not Encoding.of(self.trained_on).structural
-        )
+        return self.config.model.architecture == "mlp" and not self.trained_on.encoding.structural
 
     @functools.cached_property
     def _scaling(self) -> Scaling:

@@ -27,7 +27,6 @@ class Head(NamedTuple):
 
     outputs: int
     start: Float[np.ndarray, " outputs"] | None = None  # The outputs of guessing, if not zeros.
-    arity: int = 1  # The nodes that an example is about.
 
 
 class Outputs(NamedTuple):
@@ -114,10 +113,6 @@ class Architecture:
 
     def feed(self, graph: Graph, contexts: Contexts, known: Known | None) -> Feed:
         """For examples among the contexts' targets, in the training graph or a changed one."""
-        raise NotImplementedError
-
-    def pair_feed(self, graph: Graph) -> Feed:
-        """For any pairs of nodes. Nothing in their inputs shows whether the graph links them."""
         raise NotImplementedError
 
     @property

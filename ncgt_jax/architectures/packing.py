@@ -1,7 +1,7 @@
 """Bringing rows of a matrix to the devices, in fixed shapes."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -17,7 +17,7 @@ from ncgt_jax.architectures.layers.features import (
     SparseRows,
 )
 from ncgt_jax.describe.scaling import Scaling
-from ncgt_jax.graph.record import Anchors, Contexts, Features, Rows
+from ncgt_jax.graph.record import Features, Rows
 
 _DENSE_FROM = 0.15  # The share of non-zero entries above which rows are sent dense.
 _CPU_TABLE_BYTES = 2**27  # Each CPU device takes a copy.
@@ -116,35 +116,13 @@ def _stays_on_device(features: Features) -> bool:
     return not on_cpu() and 8 * features.nnz < device_memory() / 3
 
 
-class Slots(NamedTuple):
-    """A batch's contexts. Each distinct node is sent, and projected, once."""
-
-    contexts: Contexts
-    distinct: Rows
-    capacity: int  # The most distinct nodes that such a batch can have.
-    places: Int[np.ndarray, "batch slots"]  # In `distinct`.
-
-
-class ContextIndex:
-    """Finds the contexts of a batch's nodes."""
-
-    def __init__(self, contexts: Contexts, num_nodes: int) -> None:
-        self._contexts, self._positions = contexts, np.zeros(num_nodes, np.int32)
-        self._positions[contexts.targets] = np.arange(len(contexts.targets))
-
-    def positions(self, anchors: Anchors, count: int) -> Rows:
-        """The first context stands in for padding."""
-        return pad_rows(self._positions[anchors[:, 0]], count)
-
-    def slots(self, anchors: Anchors, count: int) -> Slots:
-        contexts = self._contexts.take(self.positions(anchors, count))
-        distinct, places = np.unique(contexts.nodes, return_inverse=True)
-        return Slots(
-            contexts,
-            distinct.astype(np.int32, copy=False),
-            min(len(self._positions), contexts.nodes.size),
-            places.reshape(contexts.nodes.shape).astype(np.int32),
-        )
+def distinct_nodes(
+    nodes: Int[np.ndarray, "batch slots"], num_nodes: int
+) -> tuple[Rows, int, Int[np.ndarray, "batch slots"]]:
+    """Each is sent, and projected, once. With the most that there could be, and each slot's."""
+    distinct, places = np.unique(nodes, return_inverse=True)
+    places = places.reshape(nodes.shape).astype(np.int32)
+    return distinct.astype(np.int32, copy=False), min(num_nodes, nodes.size), places
 
 
 def _bucket(entries: int) -> int:
@@ -168,7 +146,7 @@ def entries_by_row(features: Features) -> Int[np.ndarray, " nodes"]:
     return np.full(len(features), features.shape[1])
 
 
-def pad_rows(rows: np.ndarray, count: int, filler: int = 0) -> np.ndarray:
+def pad_rows(rows: np.ndarray, count: int, filler: int | np.integer = 0) -> np.ndarray:
     padded = np.full((count, *rows.shape[1:]), filler, rows.dtype)
     padded[: len(rows)] = rows
     return padded

@@ -9,13 +9,14 @@ from typing import Any
 from ncgt_jax.analysis.predict import embeddings_by_seed
 from ncgt_jax.config import Config
 from ncgt_jax.config.sweeps import Cell
-from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
+from ncgt_jax.learners.interface import Run
+from ncgt_jax.learners.networks import Setup
+from ncgt_jax.learners.neural import NeuralLearner, open_run
 from ncgt_jax.learners.pretrain import Encoders, Pretrain
-from ncgt_jax.learners.run import Job, Run, open_run
-from ncgt_jax.learners.setup import Setup
 from ncgt_jax.learners.train import Train
+from ncgt_jax.reading import load_graph
 from ncgt_jax.runs.sweep_folder import SweepFolder
 from ncgt_jax.selector.shared import SharedRanking
 from ncgt_jax.selector.solver import epsilon_for, with_solver
@@ -102,10 +103,10 @@ class CellRunner:
             results |= cluster(graph, embeddings_by_seed(encoder) if encoder else raw, None).scores
         return results
 
-    def _carry_out(self, job: Job) -> Run:
+    def _carry_out(self, job: NeuralLearner) -> Run:
         if not job.needs_contexts:
-            return job.run_in_memory()
+            return job.run_in(None)
         settings = with_solver(job.graph, job.config.context)
         contexts = self._ranking.contexts(job.graph, settings, job.rows())
         config = dataclasses.replace(job.config, context=settings)
-        return job.run_in_memory(Setup.of(job.task, config, contexts))
+        return job.fit(job.identity(), None, Setup.of(job.task, config, contexts))

@@ -15,16 +15,19 @@ from typing import Any, NoReturn
 from absl import flags
 
 from ncgt_jax.commands import peers
-from ncgt_jax.config import Config, DataConfig, load_config
+from ncgt_jax.config import Config, load_config
 from ncgt_jax.config.schema import SETTINGS, require_setting
 from ncgt_jax.errors import Interrupted, NcgtError, did_you_mean
+from ncgt_jax.graph.record import Graph
 from ncgt_jax.machine import STOP_SIGNALS
+from ncgt_jax.storage import file_digests
 
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL. The SLURM scripts requeue on it.
 _OVERRIDE = "config."
 _FIRST_SETTINGS = (  # What a first run on one's own tables may need, in the order of --help.
     "data.nodes",
     "data.edges",
+    "data.schema",
     "data.id_column",
     "data.label_column",
     "data.label_columns",
@@ -36,6 +39,7 @@ _FIRST_SETTINGS = (  # What a first run on one's own tables may need, in the ord
     "train.num_seeds",
 )
 _OUT_OF_MEMORY = re.compile(r"out.of.memory|RESOURCE_EXHAUSTED.*alloc", re.IGNORECASE)
+_OUR_COLUMNS = {"known", "score", "embedding_0", "cluster"}  # Each output has one.
 _RUN_PARTS = "run.json", "results.json", "data", "checkpoints"
 _DEFINE: dict[type, Callable[..., Any]] = {
     bool: flags.DEFINE_boolean,
@@ -99,14 +103,14 @@ class Command:
                 raise NcgtError(f"--output={path} is a part of a run folder. Choose another.")
         return path
 
-    def protect(self, data: DataConfig, *others: str | None) -> None:
+    def protect(self, graph: Graph, *others: str | None) -> None:
         """Refuses an --output that would replace one of the user's input files."""
-        output = Path(self.flags.output).expanduser()
-        files = data.source, data.nodes, data.edges, data.features, *others
-        for name in filter(None, (*files, data.target_nodes, data.val_pairs, data.test_pairs)):
-            with contextlib.suppress(FileNotFoundError):
-                if output.samefile(Path(name).expanduser()):
-                    raise NcgtError(f"--output={output} is one of the inputs. Choose another.")
+        if not (output := Path(self.flags.output).expanduser()).is_file():
+            return
+        named = [each for each in graph.encoding.settings.values() if isinstance(each, str)]
+        inputs = *graph.encoding.files, *file_digests(*named, *others)
+        if file_digests(output)[0] in inputs or _has_columns_of(output, graph):
+            raise NcgtError(f"--output={output} is one of the inputs. Choose another.")
 
     def require_config_or_workdir(self) -> None:
         if bool(self.flags.config) == bool(self.flags.workdir):
@@ -205,6 +209,22 @@ class Command:
             about += " A list, with commas." if isinstance(flag.parser, flags.ListParser) else ""
             lines += textwrap.wrap(about, 100, initial_indent=start, subsequent_indent=indent)
         return "\n".join(lines)
+
+
+def _has_columns_of(path: Path, graph: Graph) -> bool:
+    """A table that has changed since training, or was given as a data frame, shows only so."""
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        return False
+    from ncgt_jax.tables.read import read_table
+
+    with contextlib.suppress(NcgtError):
+        found = set(read_table(path, "node", graph.encoding.config.encoding).columns)
+        for table in graph.schema.nodes, graph.schema.edges:
+            used = table.columns.keys() - set(table.named("left out"))
+            is_like = len(used) > 1 and used <= found and not found & _OUR_COLUMNS
+            if is_like or found == table.columns.keys():
+                return True
+    return False
 
 
 def _show_log(level: int) -> None:

@@ -1,14 +1,12 @@
 """What the commands that ask a run about its nodes share. Internal."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ncgt_jax.analysis.export import write_table
 from ncgt_jax.commands.cli import Command
 from ncgt_jax.commands.startup import start_jax_for_inference
-from ncgt_jax.config import DataConfig
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.graph.summary import describe
 from ncgt_jax.wording import counted
@@ -16,9 +14,10 @@ from ncgt_jax.wording import counted
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ncgt_jax.api import Model
+    from ncgt_jax.model import Model
 
 _PARTS = "nodes", "target_nodes", "edges", "features"
+_SETTINGS = "encoding", "decimal_mark", "date_order", "same_nodes"
 
 
 def question_flags(command: Command) -> None:
@@ -31,45 +30,44 @@ def question_flags(command: Command) -> None:
     command.flag("edges", str, "A changed graph's whole edge table.")
     command.flag("features", str, "A changed graph's features.")
     command.flag("encoding", str, "Of those that are saved as text; by default as in training.")
-    command.flag("typed", bool, "Write ids and classes to Parquet in their types, not as text.")
+    command.flag("decimal_mark", str, "Their . or , if it is not that of training.")
+    command.flag("date_order", str, "day_first or month_first, if it is not that of training.")
+    command.flag("same_nodes", str, "yes or no: whether their ids name the nodes of training.")
     command.platform_flag()
 
 
-def answer(
-    command: Command, ask: Callable[["Model", list[str] | None, Graph | None, str], "pd.DataFrame"]
-) -> None:
-    """`ask` also gets the encoding of the files that the command names."""
-    flags = command.flags
-    output = command.output(".csv", ".parquet")
+def answer(command: Command, ask: Callable[["Model", Any, Graph | None], "pd.DataFrame"]) -> None:
+    """`ask` gets the model, the ids that are asked about, and any changed graph."""
+    flags, output = command.flags, command.output(".csv", ".parquet")
     if flags.ids and flags.ids_file:
         raise NcgtError("Give --ids or --ids_file, not both.")
     start_jax_for_inference(flags.platform)
     from ncgt_jax.api import load
-    from ncgt_jax.graph.changed import load_changed_graph
-    from ncgt_jax.links.reading import from_links
-    from ncgt_jax.tables.id_list import read_id_list
 
-    model, graph, ids = load(flags.workdir), None, flags.ids
+    model, graph = load(flags.workdir), None
     files = (name for name in (*_PARTS, "ids_file", "pairs", "targets_file") if name in flags)
-    command.protect(model.config.data, *(flags[name].value for name in files))
-    encoding = DataConfig(
-        encoding=flags.encoding or Encoding.of(model.graph).text_encoding
-    ).encoding
+    command.protect(model.graph, *(flags[name].value for name in files))
     if changed := {name: flags[name].value for name in _PARTS if flags[name].value}:
-        if model.graph.pairs:
-            graph = from_links(**{"edges": None} | changed, like=model.graph, encoding=encoding)
-        elif flags.target_nodes:
-            raise NcgtError("--target_nodes is for a model of two-sided links.")
-        else:
-            graph = load_changed_graph(model.graph, **changed, encoding=encoding)
+        graph = model._changed_graph(**changed, **reading_settings(command))
         command.say(*describe(graph))
-    if flags.ids_file:
-        ids = read_id_list(flags.ids_file, id_column(model.graph, 0), encoding)
-    table = ask(model, ids, graph, encoding)
-    write_table(output, model.typed(table) if flags.typed else table)
-    command.say(f"Wrote {counted(len(table), 'row')} to {output}")
+    table = ask(model, flags.ids or listed_ids(command, model, flags.ids_file), graph)
+    command.say(*write_table(output, table), f"Wrote {counted(len(table), 'row')} to {output}")
 
 
-def id_column(graph: Graph, end: int) -> str:
-    prefix = graph.pairs.prefixes[end] if graph.pairs else ""
-    return prefix[:-1] or graph.encoding.get("id_column", "")
+def reading_settings(command: Command) -> dict[str, Any]:
+    return {name: command.flags[name].value for name in _SETTINGS if command.flags[name].value}
+
+
+def listed_ids(command: Command, model: "Model", path: str | None) -> list[str] | None:
+    if not path:
+        return None
+    from ncgt_jax.graph.changed import later_config
+    from ncgt_jax.tables.id_list import read_id_list
+    from ncgt_jax.tables.ids import unescaped
+    from ncgt_jax.tables.table import text_column
+
+    known, headings = model._listed_ids()
+    ids = read_id_list(
+        path, headings, later_config(model.graph, **reading_settings(command)).encoding
+    )
+    return unescaped(text_column(ids), text_column(known)).to_pylist()

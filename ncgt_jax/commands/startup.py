@@ -13,11 +13,11 @@ from typing import Any
 
 from ncgt_jax.commands import peers
 from ncgt_jax.config import DataConfig, RuntimeConfig
-from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.graph.summary import describe
 from ncgt_jax.machine import usable_cores
 from ncgt_jax.progress import timed
+from ncgt_jax.reading import load_graph
 from ncgt_jax.storage import cache_dir
 
 _log = logging.getLogger(__name__)

@@ -11,7 +11,6 @@ from ncgt_jax.config.schema import (
     RuntimeConfig,
     TaskConfig,
     TrainConfig,
-    as_config,
 )
 
 __all__ = [
@@ -24,6 +23,5 @@ __all__ = [
     "RuntimeConfig",
     "TaskConfig",
     "TrainConfig",
-    "as_config",
     "load_config",
 ]

@@ -1,6 +1,7 @@
 """The settings that say which graph to read, and how."""
 
 import dataclasses
+from typing import Any
 
 from ncgt_jax.config.settings import Section, setting
 from ncgt_jax.errors import NcgtError
@@ -15,7 +16,12 @@ class DataConfig(Section):
     nodes: str = setting("", "The node table. Without one, the nodes are the ids in the edges.")
     edges: str = setting("", "The edge table.")
     features: str = setting("", "Further features: a table by id, .npy, sparse .npz or JSON.")
+    schema: str = setting("", "A TOML file that says what the columns are, as check writes it.")
     encoding: str = setting("utf-8", "Of tables saved as text, such as cp1252 or utf-16.")
+    decimal_mark: str = setting("", "Where the tables do not show it.", choices=("", ".", ","))
+    date_order: str = setting(
+        "", "Of dates such as 01/02/2024.", choices=("", "day_first", "month_first")
+    )
     id_column: str = setting("", "The node table's column of ids.")
     label_column: str = setting("", "The node table's column of labels.")
     label_columns: tuple[str, ...] = setting((), "Columns of 0 and 1, one for each label of a set.")
@@ -24,7 +30,9 @@ class DataConfig(Section):
     text_columns: tuple[str, ...] = setting((), "Columns of free text.")
     text_model: str = setting("", "A Sentence-BERT model's name or folder; TF-IDF if empty.")
     categorical_columns: tuple[str, ...] = setting((), "Columns to read as categories.")
-    include_columns: tuple[str, ...] = setting((), "Columns to use even if they look like ids.")
+    include_columns: tuple[str, ...] = setting(
+        (), "Columns to use though they look like ids or leaks."
+    )
     exclude_columns: tuple[str, ...] = setting((), "Columns to leave out of the features.")
     edge_columns: tuple[str, ...] = setting((), "The edges' source, target and, if any, weight.")
     link_kind: str = setting(
@@ -46,7 +54,18 @@ class DataConfig(Section):
     test_fraction: float = setting(0.2, "The test share of a drawn split.", least=0, most=1)
 
     unlabelled: tuple[str, ...] = setting((), "Labels that mean no label, such as unknown.")
+    classes: tuple[str, ...] = setting((), "Labels that are real, though they look like none.")
+    node_kinds: int = setting(0, "Kinds of node at the edges' ends; 0 tells.", least=0, most=2)
+    same_nodes: str = setting(
+        "auto", "Whether a later graph's ids are training's nodes.", choices=("auto", "yes", "no")
+    )
     nodes_from_edges: bool = setting(False, "Keep ids that only edges have, as unlabelled nodes.")
+
+    def changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults."""
+        return {
+            name: each for name, each in vars(self).items() if each != getattr(DataConfig, name)
+        }
 
     def check_together(self) -> None:
         try:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ncgt_jax.config.schema import Config
+from ncgt_jax.config.schema import Config, flatten
 from ncgt_jax.errors import NcgtError, did_you_mean
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -39,6 +39,18 @@ def call_config_file(path: Path, function: str, default: Any = None) -> Any:
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
         kind = "" if isinstance(error, NcgtError) else f"{type(error).__name__}: "
         raise NcgtError(f"{path}{''.join(lines[-1:])}: {kind}{error}") from error
+
+
+def config_for(given: Config | Mapping[str, Any] | str | Path, start: str = "auto") -> Config:
+    """A dict changes the shipped config `start`, unless it names an architecture of its own."""
+    if not isinstance(given, Mapping):
+        return given if isinstance(given, Config) else load_config(given)
+    settings = flatten(given)
+    base = load_config("links" if settings.get("task.kind") == "links" else start)
+    is_its_own = (
+        settings.get("model.architecture", base.model.architecture) != base.model.architecture
+    )
+    return (Config() if is_its_own else base).updated(settings)
 
 
 def load_config(name: str | Path) -> Config:

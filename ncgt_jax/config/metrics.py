@@ -1,6 +1,9 @@
 """Every score by name: what people call it, and which way is better."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 HITS_AT = 1, 10, 50
 
@@ -39,3 +42,9 @@ METRICS = {
         Metric("loss", "loss", higher_is_better=False, can_choose=True),
     )
 }
+
+
+def spread(per_seed: Sequence[float]) -> dict[str, Any]:
+    """The mean, and the sample standard deviation (0 for one seed)."""
+    deviation = float(np.std(per_seed, ddof=1)) if len(per_seed) > 1 else 0.0
+    return {"mean": float(np.mean(per_seed)), "std": deviation, "per_seed": list(per_seed)}

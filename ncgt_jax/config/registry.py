@@ -7,10 +7,15 @@ from typing import Any, NamedTuple
 class Entry(NamedTuple):
     home: str  # MODULE:CLASS, under ncgt_jax.
     title: str
-    reads: tuple[str, ...] = ()  # An architecture's context and model settings, as prefixes.
+    reads: tuple[str, ...] = ()  # An architecture's settings, as prefixes, or a task's data ones.
+    model: str = ""  # A task's own subclass of Model.
 
     def load(self) -> Any:
-        return pkgutil.resolve_name(f"ncgt_jax.{self.home}")
+        return resolve(self.home)
+
+
+def resolve(home: str) -> Any:
+    return pkgutil.resolve_name(f"ncgt_jax.{home}")
 
 
 def _model(names: str) -> tuple[str, ...]:
@@ -50,5 +55,10 @@ TASKS = {
     "classification": Entry("tasks.classes:Classes", "classifier"),
     "regression": Entry("tasks.numbers:Numbers", "regression"),
     "multilabel": Entry("tasks.label_sets:LabelSets", "multi-label classifier"),
-    "links": Entry("links.task:Links", "link predictor"),
+    "links": Entry(
+        "links.task:Links",
+        "link predictor",
+        ("link_kind", "val_fraction", "test_fraction", "split_seed"),
+        "links.model:LinkModel",
+    ),
 }

@@ -1,7 +1,7 @@
 """Every setting of a run.
 
-A run's identity lists only the settings that differ from these defaults, so a default must
-never change, and a new setting's default must keep the old behaviour.
+A run's identity lists only the settings that differ from these defaults. So when a default changes,
+the old one goes into the module of the last released format, in runs/.
 """
 
 import collections
@@ -32,12 +32,9 @@ _NEVER_VARIED = (
 @dataclasses.dataclass(frozen=True)
 class TaskConfig(Section):
     kind: str = setting(
-        "classification",
+        "auto",
         "What the target is; auto tells from its values.",
         choices=(*TASKS, "auto"),
-    )
-    calibrate: bool = setting(
-        False, "Fit classes' probabilities and threshold on validation, as other tasks always do."
     )
     min_precision: float = setting(
         0.0, "Set the threshold for this precision; 0 is the best F1.", least=0.0, most=1.0
@@ -224,7 +221,7 @@ class TrainConfig(Section):
         "none", "Balanced gives each class the same total weight.", choices=("none", "balanced")
     )
     select_by: str = setting(
-        "accuracy",
+        "auto",
         "The validation metric that picks the best epoch; auto suits it to the target.",
         choices=(*(name for name, metric in METRICS.items() if metric.can_choose), "auto"),
     )
@@ -384,9 +381,3 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{name}"] = value
     return flat
-
-
-def as_config(settings: Config | Mapping[str, Any] | None) -> Config:
-    if isinstance(settings, Config):
-        return settings
-    return Config().updated(settings or {})

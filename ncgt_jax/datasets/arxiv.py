@@ -13,10 +13,11 @@ from ncgt_jax.datasets.checksums import ARXIV_SHA256
 from ncgt_jax.datasets.downloads import Download, fetch
 from ncgt_jax.datasets.formats.ogb import FEATURES_FILE, read_mapping, read_ogb
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.encoding import Encoding
+from ncgt_jax.graph.encoding import Encoding, Source
 from ncgt_jax.graph.features.text import encode_text, sbert_encoding
 from ncgt_jax.graph.matrices import compact_features
 from ncgt_jax.graph.record import Graph
+from ncgt_jax.schema.record import FEATURE, Column, Schema, TableSchema
 from ncgt_jax.storage import data_dir
 from ncgt_jax.tables.files import reading
 from ncgt_jax.tables.table import Table, text_column
@@ -81,13 +82,16 @@ def _with_text_features(graph: Graph, folder: Path, model: str) -> Graph:
         raise NcgtError(
             f"{download.path} lacks {counted(len(missing), 'paper')}: {examples(missing)}."
         )
-    columns = map(text_column, zip(*(by_paper[paper] for paper in papers), strict=True))
-    texts = Table(str(download.path), dict(zip(TEXT_COLUMNS, columns, strict=True)))
-    encoding = Encoding(text=sbert_encoding(TEXT_COLUMNS, model))
+    cells = map(text_column, zip(*(by_paper[paper] for paper in papers), strict=True))
+    texts = Table(str(download.path), dict(zip(TEXT_COLUMNS, cells, strict=True)))
+    text = sbert_encoding(TEXT_COLUMNS, model)
+    vectors = compact_features(encode_text(texts, text))
+    columns = dict.fromkeys(TEXT_COLUMNS, Column(FEATURE, "text"))
     return dataclasses.replace(
         graph,
-        features=compact_features(encode_text(texts, encoding.text)),
-        encoding=encoding.as_json(),
+        features=vectors,
+        schema=Schema(TableSchema(columns)),
+        encoding=Encoding((Source(", ".join(TEXT_COLUMNS), "text", vectors.shape[1], text=text),)),
         notes=(f"Titles and abstracts are embedded by {model}.",),
     )
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.datasets.formats import geom_gcn, linqs, npz, planetoid
-from ncgt_jax.datasets.formats.parts import require_first_split
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.features.matrix import finite_features
 from ncgt_jax.graph.matrices import compact_features
 from ncgt_jax.graph.record import Graph
+from ncgt_jax.graph.splits import require_first_split
 from ncgt_jax.tables.files import reading
 from ncgt_jax.wording import counted, examples
 

@@ -8,7 +8,6 @@ from jaxtyping import Bool, Float
 
 from ncgt_jax.describe.fitted import Fitted, sample_rows
 from ncgt_jax.describe.quantiles import fit_knots, normal_scores
-from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.matrices import MAX_SPARSE_DENSITY
 from ncgt_jax.graph.record import Features, Graph
 
@@ -29,7 +28,7 @@ class Columns(NamedTuple):
 
 
 def encode_columns(graph: Graph, fitted: Fitted) -> Columns:
-    if Encoding.of(graph).structural:  # They are degrees, which the structure's input has.
+    if graph.encoding.structural:  # They are degrees, which the structure's input has.
         return Columns.none(graph.num_nodes)
     is_wide = fitted.learn("is_wide", lambda: _are_wide(graph))
     values, wide = _numbers(graph, is_wide), None
@@ -56,7 +55,7 @@ def _are_wide(graph: Graph) -> Bool[np.ndarray, " features"]:
     """True for the features of each source that is both wide and sparse."""
     is_wide, sample = np.zeros(graph.num_features, bool), sample_rows(graph.num_nodes)
     filled = np.asarray((graph.features[sample] != 0).sum(0)).ravel() / len(sample)
-    for _, places in Encoding.of(graph).sources(graph.num_features):
+    for _, places in graph.sources:
         is_wide[places] = len(places) > MOST_NARROW and filled[places].mean() <= MAX_SPARSE_DENSITY
     return is_wide
 
@@ -67,16 +66,12 @@ def _numbers(
     """A table's numbers as they were read: scaling hides gaps, and an outlier flattens the rest."""
     values = graph.features[:, ~is_wide] if is_wide.any() else graph.features
     values = values if isinstance(values, np.ndarray) else values.toarray()
-    encoding, narrow_place = Encoding.of(graph), np.cumsum(~is_wide) - 1
-    numeric = {column["name"]: column for column in encoding.columns if "scale" in column}
-    if not numeric or encoding.transform != "none":
+    if not graph.columns or graph.encoding.transform != "none":
         return values
-    values = values.copy()
-    for name, places in encoding.sources(graph.num_features):
-        if column := numeric.get(name):
-            place = narrow_place[places[0]]
-            unscaled = values[:, place] * column["scale"] + column["centre"]
-            values[:, place] = graph.columns.get(name, unscaled)  # A run of format 1 kept none.
+    values, narrow_place = values.astype(np.float64), np.cumsum(~is_wide) - 1
+    for source, places in graph.sources:
+        if source.name in graph.columns:
+            values[:, narrow_place[places[0]]] = graph.columns[source.name]
     return values
 
 

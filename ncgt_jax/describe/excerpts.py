@@ -83,6 +83,7 @@ class Cutter:
             val=nothing,
             test=nothing,
             ids=(),
+            origins=None,
         )
         excerpt = Excerpt(graph, origins, graph)
         beyond = (excerpt.of_origins(self._weights) - graph.undirected.sum(axis=1)).clip(min=0)

@@ -35,14 +35,12 @@ class NearbyLabels:
 
     def __init__(self, known: Known, edges: Edges, beyond: Beyond = 0.0) -> None:
         outputs = np.arange(len(known.prior))
-        self.columns = (outputs % MOST_TOLD_APART).astype(np.int32)
-        folding = sp.csr_array((np.ones(len(outputs)), (outputs, self.columns)))
+        folding = sp.csr_array((np.ones(len(outputs)), (outputs, outputs % MOST_TOLD_APART)))
         self._are_rates, self._prior = known.form != "numbers", known.prior @ folding
         # In double precision, so that taking a label out of a sum leaves no trace of it.
         self.own = np.column_stack([(known.values @ folding).toarray(), known.is_known])
         self._links, self._totals = edges.undirected, edges.totals
         self.sums = self._links @ self.own + beyond
-        self.token_width = 3 * len(self._prior) + 2
 
     def of_tokens(
         self, contexts: Contexts, to_target: Float[np.ndarray, "batch slots"]

@@ -24,9 +24,9 @@ def neighbour_means(
     return means.clip(-4, 4, out=means)
 
 
-def smoothing_matrix(graph: Graph) -> sp.csr_array:
-    """Â = D̃^-½ (A + I) D̃^-½."""
-    looped = graph.undirected + sp.eye_array(graph.num_nodes, dtype=np.float32)
+def smoothing_matrix(graph: Graph, loop_weight: float) -> sp.csr_array:
+    """Â = D̃^-½ (A + I) D̃^-½, with the loops of I weighing as an edge does, in any unit."""
+    looped = graph.undirected + sp.eye_array(graph.num_nodes, dtype=np.float32) * loop_weight
     scale = sp.diags_array((looped.sum(axis=1) + graph.beyond) ** np.float32(-0.5))
     return sp.csr_array(scale @ looped @ scale)
 

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ncgt_jax.errors import NcgtError
+
 
 def in_one_order(ids: Any, adjacency: Any, *others: Any) -> list[Any]:
     """The order is that of `ids`, or else of the first that has ids for its index."""
@@ -11,6 +13,12 @@ def in_one_order(ids: Any, adjacency: Any, *others: Any) -> list[Any]:
         getattr(adjacency, "columns", ())
     )
     keyed = [each.index for each in [adjacency] * is_square + list(others) if _has_ids(each)]
+    numbered = [each.index for each in others if _is_pandas(each) and not _has_ids(each)]
+    if any(not each.equals(numbered[0]) and set(each) == set(numbered[0]) for each in numbered):
+        raise NcgtError(
+            "The pandas objects given have one index in different orders. Sort them by it, or to "
+            "go by position, give arrays."
+        )
     if ids is None and not keyed:
         return [adjacency.loc[:, adjacency.index] if is_square else adjacency, *others]
     order = [str(each) for each in (keyed[0] if ids is None else np.ravel(ids))]

@@ -1,84 +1,126 @@
-"""Reads a changed graph in the way that a trained model's graph was read."""
+"""A later graph: the training graph with some parts replaced, or a few nodes to be added to it."""
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.build import build_like, with_stored_ids
+from ncgt_jax.graph.build import build_graph, key_name
 from ncgt_jax.graph.edges import Links, to_adjacency
-from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.features.matrix import is_table, open_features
-from ncgt_jax.graph.features.structural import structural_features
-from ncgt_jax.graph.linking import read_links
+from ncgt_jax.graph.linking import keyed, links_between
 from ncgt_jax.graph.record import Graph
-from ncgt_jax.graph.transforms import TRANSFORMS
-from ncgt_jax.schema.id_column import choose_id_column
-from ncgt_jax.tables.ids import positions
-from ncgt_jax.tables.read import read_table
+from ncgt_jax.graph.related import require_weights
+from ncgt_jax.schema.ends import Ends, read_edges
+from ncgt_jax.schema.nodes import open_nodes
+from ncgt_jax.schema.record import KEY
+from ncgt_jax.tables.ids import ABSENT, positions
 from ncgt_jax.tables.table import Table, text_column
+from ncgt_jax.wording import counted, examples
+
+_KEPT_SETTINGS = "encoding", "drop", "nodes_from_edges", "link_kind"
+_NO_LINKS = Links("no edges", np.zeros(0, np.int32), np.zeros(0, np.int32))
+
+
+class Added(NamedTuple):
+    nodes: Graph  # Without edges, and encoded as the graph's nodes were.
+    given_ids: list[str]  # In the order of the table.
+    ids: list[str]  # Those of `nodes`, then the graph's nodes that the edges name.
+    adjacency: sp.csr_array  # Among `ids`.
+
+
+def later_config(like: Graph, **settings: Any) -> DataConfig:
+    """These settings, and those of training that the schema does not stand for."""
+    kept = {name: getattr(like.encoding.config, name) for name in _KEPT_SETTINGS}
+    config = DataConfig(**kept | settings)
+    return dataclasses.replace(config, drop=tuple(dict.fromkeys(kept["drop"] + config.drop)))
 
 
 def load_changed_graph(
-    like: Graph, *, nodes: Any = None, edges: Any = None, features: Any = None, encoding: str = ""
+    like: Graph, *, nodes: Any = None, edges: Any = None, features: Any = None, **settings: Any
 ) -> Graph:
-    """`like` with the given parts replaced whole, and encoded as it was, without refitting.
-
-    Each part is a path or a value in memory: a data frame for `nodes`, a data frame or pairs of
-    ids for `edges`, and a matrix or lists of feature numbers by id for `features`.
-    `encoding` is that of text files, by default as in training.
-    """
-    stored = Encoding.of(like)
-    config = DataConfig(encoding=encoding or stored.text_encoding)
-    if nodes is None and features is None:
-        return like if edges is None else _with_edges(like, edges, config.encoding)
+    """`like` with the given parts replaced whole. Each is a path, or a value in memory."""
+    config, has_columns = later_config(like, **settings), bool(like.schema.nodes.named("feature"))
+    if nodes is None and features is None and not like.encoding.structural:
+        return (
+            like
+            if edges is None
+            else with_edges(like, _read(edges, like, like.ids, config), config)
+        )
     if nodes is None:
-        _check_features_suffice(like, features)
-    table = _id_table(like) if nodes is None else read_table(nodes, "node", config.encoding)
-    if edges is not None:
-        return build_like(like, table, edges, features, config)
-    graph = build_like(like, table, _old_links(like, table), features, config)
-    note = "No edges were given, so the old ones are kept and new nodes have none."
-    return dataclasses.replace(graph, notes=(*graph.notes, note))
-
-
-def _id_table(like: Graph) -> Table:
-    encoding = Encoding.of(like)
-    columns = {encoding.id_column or "id": text_column(like.ids)}
-    return Table("the trained graph", columns, has_order=not encoding.sorted_by_id)
-
-
-def _with_edges(like: Graph, edges: Any, text_encoding: str) -> Graph:
-    encoding, nodes, notes = Encoding.of(like), _id_table(like), list[str]()
-    id_column = next(iter(nodes.columns))
-    links = read_links(
-        edges, nodes, id_column, encoding.edge_columns, encoding.drop, notes, text_encoding
+        if has_columns and like.sources[0][0].type == "matrix":
+            raise NcgtError("The model also reads columns of the node table: give the nodes too.")
+        # The rows of a matrix follow the user's table, whose order was lost in sorting by id.
+        has_ids = features is None or is_table(features)
+        if like.encoding.sorted_by_id and not (
+            has_ids or isinstance(open_features(features)[1], Mapping)
+        ):
+            raise NcgtError(
+                "Give the nodes as well, to say which node each row of features is for."
+            )
+        nodes = _id_table(like, like.ids)
+        config = dataclasses.replace(config, nodes_from_edges=len(like.schema.nodes.columns) == 1)
+    nodes = open_nodes(nodes, config, like.schema.nodes)
+    return build_graph(
+        nodes, _old_links(like, nodes, config) if edges is None else edges, features, config, like
     )
-    adjacency = to_adjacency(links, like.ids, encoding.drop, notes)
-    features = like.features
-    if encoding.structural:
-        features = TRANSFORMS[encoding.transform](structural_features(adjacency))
-    return dataclasses.replace(like, adjacency=adjacency, features=features, notes=tuple(notes))
 
 
-def _check_features_suffice(like: Graph, features: Any) -> None:
-    encoding = Encoding.of(like)
-    if not encoding.matrix_width:
-        return  # build_like says that features are of no use.
-    if encoding.columns or encoding.text:
-        raise NcgtError("The model also reads columns of the node table: give the nodes as well.")
-    # The rows of a matrix follow the user's table, whose order was lost in sorting by id.
-    has_ids = is_table(features) or isinstance(open_features(features)[1], Mapping)
-    if encoding.sorted_by_id and not has_ids:
-        raise NcgtError("Give the nodes as well, to say which node each row of features is for.")
+def with_edges(like: Graph, ends: Ends, config: DataConfig) -> Graph:
+    """The same nodes, with the same features."""
+    notes, nodes = list[str](), _id_table(like, like.ids)
+    links = links_between(ends, nodes, next(iter(nodes.columns)), config.drop, notes)
+    return like.changed(
+        adjacency=to_adjacency(links, like.ids, config.drop, notes),
+        schema=dataclasses.replace(like.schema, edges=ends.schema),
+        encoding=like.encoding._replace(settings=config.changed()),
+        notes=tuple(notes),
+    )
 
 
-def _old_links(like: Graph, nodes: Table) -> Links:
-    nodes, id_column = with_stored_ids(nodes, Encoding.of(like))
-    id_column = choose_id_column(nodes, id_column)
+def read_added(graph: Graph, nodes: Any, edges: Any, features: Any) -> Added:
+    """It takes no pass over the graph."""
+    config, some = later_config(graph), (*graph.ids[:50], *graph.ids[-50:])
+    table = open_nodes(nodes, config, graph.schema.nodes)
+    table, key = keyed(table, key_name(table, config, graph.schema.nodes), text_column(some))
+    given_ids = table.text(key).to_pylist()
+    rows = np.unique([0, *(graph.rows_by_id.get(name, 0) for name in given_ids)])
+    like = graph.changed(features=graph.features[rows], ids=tuple(graph.ids[row] for row in rows))
+    encoded = build_graph(
+        table, _NO_LINKS, features, dataclasses.replace(config, id_column=key), like
+    )
+    ids, links = list(encoded.ids), _NO_LINKS
+    if edges is not None:
+        ends = _read(edges, graph, (*ids, *some), config)
+        ids += sorted((set(ends.mentioned().to_pylist()) & graph.rows_by_id.keys()) - set(ids))
+        known = Table("the new nodes or the model's graph", {key: text_column(ids)})
+        links = links_between(ends, known, key, config.drop, [])
+        require_weights(graph, ends.weights is not None or not len(links.sources))
+    return Added(encoded, given_ids, ids, to_adjacency(links, ids, config.drop, []))
+
+
+def _read(edges: Any, like: Graph, ids: tuple[str, ...], config: DataConfig) -> Ends:
+    ends = read_edges(edges, text_column(ids), like.schema, config, [])
+    return ends.with_prefixes([ends.schema.columns[name].prefix for name in ends.names])
+
+
+def _id_table(like: Graph, ids: tuple[str, ...]) -> Table:
+    columns = {like.schema.nodes.first(KEY) or "id": text_column(ids)}
+    return Table("the trained graph", columns, has_order=not like.encoding.sorted_by_id)
+
+
+def _old_links(like: Graph, nodes: Table, config: DataConfig) -> Links:
+    known = text_column(like.ids)
+    nodes, key = keyed(nodes, key_name(nodes, config, like.schema.nodes), known)
+    if len(new := (ids := nodes.text(key)).filter(positions(ids, known) == ABSENT)):
+        raise NcgtError(
+            f"{nodes.name} has {counted(len(new), 'new node')} ({examples(new)}), whose edges the "
+            "model does not know. Give the whole edge table too, even if they have none."
+        )
     old = like.adjacency.tocoo()
     links = Links("the trained graph", old.row, old.col, old.data.astype(np.float64))
-    return links.renumbered(positions(text_column(like.ids), nodes.text(id_column)))
+    return links.renumbered(positions(known, ids))

@@ -10,6 +10,8 @@ from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.matrices import LARGEST_VALUE, build_adjacency
 from ncgt_jax.wording import counted, drop_hint, examples
 
+_LEAST_WEIGHT = 1e-30
+
 
 class Links(NamedTuple):
     name: str  # what messages call them
@@ -34,7 +36,9 @@ def to_adjacency(
 ) -> sp.csr_array:
     if links.weights is not None:
         links = _usable_weights(links, links.weights, ids, drop, notes)
-    adjacency = build_adjacency(links.sources, links.targets, len(ids), links.weights)
+    # A weight such as 1e-50 would be 0 as float32, and its edge would vanish.
+    weights = None if links.weights is None else links.weights.clip(min=_LEAST_WEIGHT)
+    adjacency = build_adjacency(links.sources, links.targets, len(ids), weights)
     if not np.isfinite(adjacency.data).all():
         raise NcgtError(f"{links.name} has repeated edges whose weights add up to infinity.")
     if repeats := len(links.sources) - adjacency.nnz:

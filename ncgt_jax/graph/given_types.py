@@ -1,17 +1,13 @@
 """Ids and labels are held as text. This gives them back in the types that they came in."""
 
 import contextlib
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ncgt_jax.graph.encoding import Encoding
-from ncgt_jax.graph.record import Graph
-from ncgt_jax.links.pairs import SOURCES, TARGETS
-from ncgt_jax.tables.files import reading
 from ncgt_jax.tables.ids import as_integers
-from ncgt_jax.tables.table import TEXT, Table, text_column
+from ncgt_jax.tables.table import TEXT, Table, matches, text_column
 from ncgt_jax.wording import NUMBER
 
 if TYPE_CHECKING:
@@ -30,43 +26,30 @@ def type_name(nodes: Table, name: str) -> str:
     return str(TEXT)
 
 
-def with_given_types(table: "pd.DataFrame", graph: Graph) -> "pd.DataFrame":
-    encoding, types = Encoding.of(graph), {}
-    for name, side in ("id", None), ("source", SOURCES), ("target", TARGETS):
-        if name in table:
-            types[name] = encoding.id_type or _type_of_ids(graph, side)
-    if graph.class_names and "label" in table:
-        kind = encoding.label_type or _type_of_labels(text_column(graph.class_names))
-        types |= {name: kind for name in ("label", "known") if name in table}
-    typed = {name: _cast(table[name], kind) for name, kind in types.items() if kind != str(TEXT)}
-    return table.assign(**typed)
+def type_of_ids(ids: Sequence[str]) -> str:
+    return str(TEXT) if as_integers(text_column(ids)) is None else "int64"
 
 
-def _type_of_ids(graph: Graph, side: int | None) -> str:
-    ids = text_column(graph.ids)
-    if side is not None and graph.pairs and graph.pairs.kind == "two_sided":
-        start = len(graph.pairs.prefixes[side == TARGETS])
-        ids = pc.utf8_slice_codeunits(ids.filter(graph.pairs.sides == side), start)
-    return str(TEXT) if as_integers(ids) is None else "int64"
-
-
-def _type_of_labels(names: pa.ChunkedArray) -> str:
-    if as_integers(names) is not None:
-        return "int64"
-    if set(pc.utf8_lower(names).to_pylist()) <= {"true", "false"}:
+def type_of_labels(names: Sequence[str]) -> str:
+    if {name.lower() for name in names} <= {"true", "false"}:
         return "bool"
-    are_numbers = pc.and_(pc.match_substring_regex(names, NUMBER), pc.match_substring(names, "."))
-    return "double" if pc.all(are_numbers).as_py() else str(TEXT)
+    text = text_column(names)
+    return "double" if (matches(text, NUMBER) & matches(text, r"\.")).all() else type_of_ids(names)
 
 
-def _cast(column: "pd.Series", kind: str) -> "pd.Series":
+def typed(table: "pd.DataFrame", types: Mapping[str, str]) -> "pd.DataFrame":
+    """A column that would lose anything, as with a new id among integers, stays text."""
     import pandas as pd
 
-    with reading(f"Column {column.name!r}", f"{kind}, the type that training had"):
-        cells = pa.array(column, from_pandas=True).cast(pa.type_for_alias(kind))
     with_gaps = {pa.bool_(): pd.BooleanDtype(), pa.int64(): pd.Int64Dtype()}
-    if cells.null_count and pa.types.is_integer(cells.type):
-        cells = cells.cast(pa.int64())
-    return cells.to_pandas(types_mapper=with_gaps.get if cells.null_count else None).set_axis(
-        column.index
-    )
+    for name in types.keys() & set(table.columns):
+        cells, kind = pa.array(table[name], TEXT, from_pandas=True), pa.type_for_alias(types[name])
+        is_lossy = pa.types.is_integer(kind) and matches(cells, r"^(\+|-?0\w)").any()
+        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            if kind != TEXT and not is_lossy:
+                cells = cells.cast(
+                    pa.int64() if cells.null_count and pa.types.is_integer(kind) else kind
+                )
+                mapper = with_gaps.get if cells.null_count else None
+                table[name] = cells.to_pandas(types_mapper=mapper).set_axis(table.index)
+    return table

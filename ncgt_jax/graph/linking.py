@@ -10,70 +10,117 @@ import pyarrow.compute as pc
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.edges import Links
-from ncgt_jax.schema.edges import Ends, read_ends
-from ncgt_jax.schema.id_column import (
-    MATCHING,
-    choose_id_column,
-    likely_id_column,
-    matched_to_edges,
-    with_index_as,
-)
-from ncgt_jax.schema.new_ids import check_new_ids
-from ncgt_jax.tables.ids import ABSENT, as_integers, positions, share_found
-from ncgt_jax.tables.names import neo4j_space
-from ncgt_jax.tables.table import TEXT, Table, joined, text_column
+from ncgt_jax.schema.ends import Ends, check_new_ids, read_edges
+from ncgt_jax.schema.keys import MATCHING, matched_key, require_ids, stated_key
+from ncgt_jax.schema.record import ONE_SIDED, TWO_SIDED, Schema
+from ncgt_jax.schema.sides import are_two_kinds, prefixes_for, question
+from ncgt_jax.tables.ids import ABSENT, as_integers, positions, read_ids, share_found
+from ncgt_jax.tables.names import neo4j_space, words
+from ncgt_jax.tables.table import Table, distinct, joined
 from ncgt_jax.wording import WARNING, counted, drop_hint, examples
 
-KEEP_HINT = "To keep the ids as unlabelled nodes, set data.nodes_from_edges=true."
+_KEEP_HINT = "To keep the ids as unlabelled nodes, set data.nodes_from_edges=true."
 _TOTALS = "total", "totals", "grand total", "sum", "average", "mean"
 
 
+def keyed(nodes: Table, name: str, known: pa.ChunkedArray) -> tuple[Table, str]:
+    """The table and its column of ids, which are checked, and spelt as any `known` ones are."""
+    nodes, key = stated_key(nodes, name)
+    require_ids(nodes, key)
+    ids = read_ids(nodes, key, known if len(known) else None)
+    return nodes.changed(columns=nodes.columns | {key: ids}) if len(known) else nodes, key
+
+
 def link_tables(
-    nodes: Table | None, edges: Any, config: DataConfig, notes: list[str]
-) -> tuple[Table, str, Links]:
-    """The nodes, their column of ids, and the edges as rows of the nodes."""
-
-    def ends_among(ids: pa.ChunkedArray, said: list[str]) -> Ends:
-        return read_ends(edges, ids, config.edge_columns, said, config.encoding)
-
+    nodes: Table | None,
+    name: str,
+    edges: Any,
+    known: pa.ChunkedArray,
+    stated: Schema,
+    config: DataConfig,
+    notes: list[str],
+) -> tuple[Table, str, Ends]:
+    """The nodes, their column of ids, and the edges. `known` are the ids of training, if any."""
+    said: list[str] = []
     if nodes is None:
-        ends = ends_among(text_column([]), notes).spelt_like(text_column([]), notes)
-        nodes = with_other_ends(table_of_ids(ends, text_column([])), "id", ends, notes)
-        if not len(nodes):
-            raise NcgtError(f"{ends.table.name} has no edges, and there is no node table.")
-        return nodes, choose_id_column(nodes, "id"), _links(ends, nodes, "id", config.drop, notes)
-    nodes = with_index_as(nodes, config.id_column)
-    if isinstance(edges, Links):
-        return nodes, choose_id_column(nodes, config.id_column), edges
-    likely, said = nodes.text(likely_id_column(nodes, config.id_column)), list[str]()
-    ends = ends_among(likely, said)
-    nodes, id_column = matched_to_edges(nodes, config.id_column, ends.text(0), ends.text(1))
-    if nodes.text(id_column) != likely:  # Other ids can show a header to be an edge.
-        ends = ends_among(nodes.text(id_column), said := [])
+        ends = read_edges(edges, known, stated, config, said)
+        nodes, key = table_of_ids(ends, joined()), "id"
+    else:
+        nodes, key = keyed(nodes, name, known) if name or len(known) else stated_key(nodes, "")
+        ends = read_edges(edges, likely := nodes.text(key), stated, config, said)
+        if not name and len(ends.ids[0]):
+            nodes, key = keyed(*matched_key(nodes, joined(*ends.ids)), known)
+        if nodes.text(key) != likely:  # Other ids can show a header to be an edge.
+            ends = read_edges(edges, nodes.text(key), stated, config, said := [])
+        require_ids(nodes, key)
+        _doubt_last_row(nodes, key, ends, said)
     notes.extend(said)
-    _doubt_last_row(nodes, choose_id_column(nodes, id_column), ends, notes)
-    if config.nodes_from_edges:
-        ends = ends.spelt_like(nodes.text(id_column), notes)
-        nodes = with_other_ends(nodes, id_column, ends, notes)
-    return nodes, id_column, _links(ends, nodes, id_column, config.drop, notes)
+    is_open = config.nodes_from_edges or not len(nodes)
+    ends = _with_kind(ends, key, stated.kind, config.node_kinds, not is_open)
+    apart = [end for end, name in enumerate(ends.names) if ends.schema.columns[name].prefix]
+    if is_open or apart:
+        check_new_ids(ends, nodes.text(key), notes)
+        nodes = _with_other_ends(nodes, key, ends, [0, 1] if is_open else apart, notes)
+    if not len(nodes):
+        raise NcgtError(f"{ends.name} has no edges, and there is no node table.")
+    return nodes, key, ends
 
 
 def table_of_ids(ends: Ends, ids: pa.ChunkedArray) -> Table:
     """For nodes that only edges name. Their ids count as typed only if they are truly text."""
-    is_text = ends.table.is_typed and ends.table.columns[ends.names[0]].type == TEXT
-    return Table(ends.table.name, {"id": ids}, is_typed=is_text, has_order=False, names_ids=False)
+    return Table(ends.name, {"id": ids}, is_typed=ends.is_text, has_order=False)
 
 
-def _doubt_last_row(nodes: Table, id_column: str, ends: Ends, notes: list[str]) -> None:
+def links_between(
+    ends: Ends, nodes: Table, key: str, drop: Sequence[str], notes: list[str]
+) -> Links:
+    """The edges as rows of the nodes."""
+    if len(spaces := {neo4j_space(name) for name in (*ends.names, key)} - {""}) > 1:
+        raise NcgtError(
+            f"{ends.name} and {nodes.name} have ids of {examples(sorted(spaces))}, which Neo4j "
+            "counts apart. List all nodes in one table, under ids that differ."
+        )
+    both = joined(*ends.ids)
+    rows = positions(both, nodes.text(key)).reshape(2, -1)
+    links, is_known = Links(ends.name, rows[0], rows[1], ends.weights), (rows != ABSENT).all(axis=0)
+    if is_known.all():
+        return links
+    unknown = distinct(both.filter(rows.reshape(-1) == ABSENT))
+    count = counted(int((~is_known).sum()), "edge")
+    cause = _likely_cause(unknown, distinct(both), nodes, key)
+    if not (cause or ends.schema.has_header or is_known[0] or drop) and is_known[1:].all():
+        cause = "If the first row is a header, name its columns in data.edge_columns."
+    # Dropping is for stray edges. It must not hide that the wrong ids are being matched.
+    if "unknown_edges" not in drop or not is_known.any() or (cause and is_known.mean() < 0.5):
+        advice = "No edge matches: see data.id_column and data.edge_columns."
+        if (rows != ABSENT).any():
+            advice = f"{drop_hint('unknown_edges')} {_KEEP_HINT}"
+        raise _unknown_nodes(count, unknown, ends, nodes, key, cause or advice)
+    notes.append(f"Dropped {count} to unknown nodes ({examples(unknown)}).")
+    return links.where(is_known)
+
+
+def _with_kind(ends: Ends, key: str, stated: str, node_kinds: int, is_vouched: bool) -> Ends:
+    """With two kinds of node, those that are not the node table's get their column's heading."""
+    kind = ("", ONE_SIDED, TWO_SIDED)[node_kinds] or stated or ends.kind
+    if not kind and are_two_kinds(ends, is_vouched) is not False:
+        raise question(ends, "If so, set data.node_kinds=1, and if not, data.node_kinds=2.")
+    prefixes = [ends.schema.columns[name].prefix for name in ends.names]
+    if kind == TWO_SIDED and not any(prefixes):
+        other = int(words(ends.names[1]) != words(key))
+        prefixes[other] = prefixes_for(ends)[other]
+    return ends.with_prefixes(prefixes)._replace(kind=kind or ONE_SIDED)
+
+
+def _doubt_last_row(nodes: Table, key: str, ends: Ends, notes: list[str]) -> None:
     """A footer would pass for a node, and a row of sums would distort the scaling of columns."""
-    ids, row = nodes.text(id_column), nodes.after(len(nodes) - 1)
+    ids, row = nodes.text(key), nodes.after(len(nodes) - 1)
     last = ids[-1].as_py()
     is_total = last.strip(" :").casefold() in _TOTALS
-    is_bare = len(row.columns) > 1 and all(row.is_blank(n) for n in row.columns if n != id_column)
+    is_bare = len(row.columns) > 1 and all(row.is_blank(n) for n in row.columns if n != key)
     is_unlike = not last.isdigit() and len(ids) > 5 and as_integers(ids[:-1]) is not None
-    if not (is_total or is_bare or is_unlike):
-        return
-    if any(pc.any(pc.equal(ends.text(end), last)).as_py() for end in range(2)):
+    is_odd = len(ids) > 1 and (is_total or is_bare or is_unlike)
+    if not is_odd or pc.any(pc.equal(joined(*ends.ids), last)).as_py():
         return
     if is_total:
         raise NcgtError(
@@ -86,87 +133,33 @@ def _doubt_last_row(nodes: Table, id_column: str, ends: Ends, notes: list[str]) 
     )
 
 
-def read_links(
-    source: Any,
-    nodes: Table,
-    id_column: str,
-    names: Sequence[str],
-    drop: Sequence[str],
-    notes: list[str],
-    encoding: str = "utf-8",
-) -> Links:
-    """For nodes that are settled. `names` is data.edge_columns."""
-    ends = read_ends(source, nodes.text(id_column), names, notes, encoding)
-    return _links(ends, nodes, id_column, drop, notes)
-
-
-def with_other_ends(nodes: Table, id_column: str, ends: Ends, notes: list[str]) -> Table:
-    """With a row, empty but for its id, for each id that only the edges have."""
-    ids = nodes.text(id_column)
-    for end in range(2):
-        check_new_ids(ends, end, ids, notes)
-    named = joined(ends.text(0), ends.text(1)) if ends.nodes is None else ends.nodes
-    named = pa.chunked_array([named.unique()])
-    others = named.filter(positions(named, ids) == ABSENT)
-    if not len(others):
+def _with_other_ends(
+    nodes: Table, key: str, ends: Ends, which: list[int], notes: list[str]
+) -> Table:
+    """With a row, empty but for its id, for each id that only these ends of the edges have."""
+    ids, named = nodes.text(key), ends.mentioned(*which)
+    if not len(others := named.filter(positions(named, ids) == ABSENT)):
         return nodes
-    if len(ids) and (cause := _likely_cause(others, named, nodes, id_column)):
-        raise _unknown_nodes(counted(len(others), "id"), others, ends, nodes, id_column, cause)
-    if len(ids) and len(others) == len(named):
-        raise _unknown_nodes("only edges", others, ends, nodes, id_column, "No edge matches.")
+    if len(ids) and ends.kind != TWO_SIDED:
+        cause = _likely_cause(others, named, nodes, key)
+        if cause := cause or "No edge matches." * (len(others) == len(named) and len(ids) > 9):
+            raise _unknown_nodes(counted(len(others), "id"), others, ends, nodes, key, cause)
     if len(ids):
         notes.append(f"Added {counted(len(others), 'node')} that only the edges name, unlabelled.")
     columns = {
         name: joined(cells, pa.chunked_array([pa.nulls(len(others), cells.type)]))
         for name, cells in nodes.columns.items()
     }
-    columns[id_column] = joined(ids, others)
-    if (
-        pa.types.is_integer(kind := nodes.columns[id_column].type)
-        and as_integers(others) is not None
-    ):
-        columns[id_column] = columns[id_column].cast(pa.int64() if kind.bit_width < 64 else kind)
-    return nodes.changed(columns=columns, index=None, has_order=False)
-
-
-def _links(
-    ends: Ends, nodes: Table, id_column: str, drop: Sequence[str], notes: list[str]
-) -> Links:
-    if len(spaces := {neo4j_space(name) for name in (*ends.names, id_column)} - {""}) > 1:
-        raise NcgtError(
-            f"{ends.table.name} and {nodes.name} have ids of {examples(sorted(spaces))}, which "
-            "Neo4j counts apart. List all nodes in one table, under ids that differ."
-        )
-    both = joined(ends.text(0), ends.text(1))
-    rows = positions(both, nodes.text(id_column)).reshape(2, -1)
-    if (rows == ABSENT).any():
-        ends = ends.spelt_like(nodes.text(id_column), notes)
-        both = joined(ends.text(0), ends.text(1))
-        rows = positions(both, nodes.text(id_column)).reshape(2, -1)
-    links = Links(ends.table.name, rows[0], rows[1], ends.weights)
-    is_known = (rows != ABSENT).all(axis=0)
-    if is_known.all():
-        return links
-    unknown = pa.chunked_array([both.filter(rows.reshape(-1) == ABSENT).unique()])
-    count = counted(int((~is_known).sum()), "edge")
-    cause = _likely_cause(unknown, pa.chunked_array([both.unique()]), nodes, id_column)
-    if not (cause or ends.table.has_header or is_known[0] or drop) and is_known[1:].all():
-        cause = "If the first row is a header, name its columns in data.edge_columns."
-    # Dropping is for stray edges. It must not hide that the wrong ids are being matched.
-    if "unknown_edges" not in drop or not is_known.any() or (cause and is_known.mean() < 0.5):
-        advice = "No edge matches: see data.id_column and data.edge_columns."
-        if (rows != ABSENT).any():
-            advice = f"{drop_hint('unknown_edges')} {KEEP_HINT}"
-        raise _unknown_nodes(count, unknown, ends, nodes, id_column, cause or advice)
-    notes.append(f"Dropped {count} to unknown nodes ({examples(unknown)}).")
-    return links.where(is_known)
+    is_typed = nodes.is_typed and not pa.types.is_integer(nodes.columns[key].type)
+    columns[key] = joined(ids, others)
+    return nodes.changed(columns=columns, index=None, has_order=False, is_typed=is_typed)
 
 
 def _unknown_nodes(
     count: str, unknown: pa.ChunkedArray, ends: Ends, nodes: Table, id_column: str, advice: str
 ) -> NcgtError:
     return NcgtError(
-        f"{ends.table.name} has {count} to unknown nodes ({examples(unknown)}): its columns "
+        f"{ends.name} has {count} to unknown nodes ({examples(unknown)}): its columns "
         f"{ends.names[0]!r} and {ends.names[1]!r} must hold ids from column {id_column!r} of "
         f"{nodes.name}. {advice}"
     )

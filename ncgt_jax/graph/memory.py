@@ -16,34 +16,31 @@ import scipy.sparse as sp
 from jaxtyping import Int
 
 from ncgt_jax.config.data import DataConfig
-from ncgt_jax.datasets.formats.parts import choose_split, require_first_split
 from ncgt_jax.errors import NcgtError, did_you_mean
 from ncgt_jax.graph.aligned import in_one_order
-from ncgt_jax.graph.build import build_graph, build_like
+from ncgt_jax.graph.build import build_graph
+from ncgt_jax.graph.changed import later_config
 from ncgt_jax.graph.edges import Links
-from ncgt_jax.graph.encoding import NETWORKX_IDS, Encoding
 from ncgt_jax.graph.features.matrix import is_table, open_features
 from ncgt_jax.graph.record import SPLITS, Graph
-from ncgt_jax.graph.relabel import with_numbers
+from ncgt_jax.graph.splits import choose_split, require_first_split
+from ncgt_jax.graph.targets import read_for
+from ncgt_jax.schema.record import TARGET
 from ncgt_jax.tables.files import reading
-from ncgt_jax.tables.forms import networks
+from ncgt_jax.tables.forms.networks import NETWORKX_IDS, tables_of
+from ncgt_jax.tables.ids import positions
 from ncgt_jax.tables.limits import require_room
 from ncgt_jax.tables.names import name_key
-from ncgt_jax.tables.read import read_nodes, read_table
-from ncgt_jax.tables.table import Table
+from ncgt_jax.tables.read import read_table
 from ncgt_jax.wording import WARNING, counted, examples
 
-FILE_SETTINGS = {"source", "nodes", "edges", "features", "split_index"}
-READING_SETTINGS = {
-    "id_column",
-    "label_column",
-    "split_column",
-    "edge_columns",
-    "drop",
-    "encoding",
-    "unlabelled",
-    "nodes_from_edges",
-}
+_OF_FILES = "source", "nodes", "edges", "features", "split_index"
+_OF_LINKS = "link_kind", "target_nodes", "val_pairs", "test_pairs"
+_OF_LATER_TABLES = (
+    *("id_column", "label_column", "split_column", "edge_columns", "unlabelled", "classes"),
+    *("encoding", "decimal_mark", "date_order", "drop", "nodes_from_edges", "same_nodes"),
+)
+_SPARE_ROWS = 10
 
 _log = logging.getLogger(__name__)
 
@@ -55,8 +52,28 @@ def from_frames(
 
     If `nodes` is None, the nodes are the ids in the edges.
     """
-    config = _config(settings, like)
-    return _build(read_nodes(nodes, edges, config.encoding), edges, features, like, config)
+    for name in settings.keys() & set(_OF_LINKS):
+        raise NcgtError(f"{name} is for predicting links: read the graph with from_links.")
+    return with_warnings(build_graph(nodes, edges, features, config_for(settings, like), like))
+
+
+def config_for(settings: dict[str, Any], like: Graph | None) -> DataConfig:
+    known = {field.name for field in dataclasses.fields(DataConfig)} - set(_OF_FILES)
+    for name in settings:
+        if name not in known:
+            hint = did_you_mean(name, known)
+            raise NcgtError(f"{name!r} is not a setting for data in memory.{hint}")
+        if like and name not in _OF_LATER_TABLES:
+            raise NcgtError(f"{name!r} cannot be set together with like, whose schema is used.")
+    return later_config(like, **settings) if like else DataConfig(**settings)
+
+
+def with_warnings(graph: Graph) -> Graph:
+    """Logs them, since no data summary is printed as it is by the commands."""
+    for note in graph.notes:
+        if note.startswith(WARNING):
+            _log.warning("%s", note)
+    return graph
 
 
 def from_arrays(
@@ -87,8 +104,7 @@ def from_arrays(
     features = features if features is None or is_table(features) else open_features(features)[1]
     targets = {} if labels is None else _target_columns(labels)
     first = next(iter(targets.values()), None)
-    notes: list[str] = []
-    num_nodes = _count_nodes(links, notes, adjacency=size, features=features, labels=first, ids=ids)
+    num_nodes = _count_nodes(links, adjacency=size, features=features, labels=first, ids=ids)
     columns = {"id": np.arange(num_nodes) if ids is None else _values(ids)}
     splits = {"train": train, "val": val, "test": test}
     if any(rows is not None for rows in splits.values()):
@@ -98,12 +114,16 @@ def from_arrays(
         settings["label_column"] = "label"
     elif targets and like is None:
         settings["label_columns"] = tuple(targets)
-    elif targets and like and not (like.targets and like.targets.kind == "label_sets"):
-        raise NcgtError("labels is a matrix, but the graph given as like has no sets of labels.")
-    nodes = read_table(columns | targets, "node").changed(
-        has_ids=ids is not None, notes=tuple(notes)
-    )
-    return _build(nodes, links, features, like, _config(settings, like))
+    elif targets and like:
+        if len(names := like.schema.nodes.named(TARGET)) != len(targets):
+            raise NcgtError("labels is a matrix, but the graph given as like has no such sets.")
+        targets = (
+            targets
+            if targets.keys() == set(names)
+            else dict(zip(names, targets.values(), strict=True))
+        )
+    nodes = read_table(columns | targets, "node").changed(has_ids=ids is not None)
+    return from_frames(nodes, links, features=features, like=like, **settings)
 
 
 def from_networkx(
@@ -119,18 +139,24 @@ def from_networkx(
     `features` is the name of an attribute that holds vectors, or a matrix in the order of
     `graph.nodes`. Edges without the attribute `weight` weigh 1.
     """
-    columns, notes = networks.node_attributes(graph), list[str]()
+    with reading("The NetworkX graph", "a graph"):
+        nodes, edges = tables_of("The NetworkX graph", graph, weight)
+    columns = dict(nodes.columns)
     if isinstance(features, str):
         if features not in columns:
             raise NcgtError(
-                f"No node has the attribute {features!r}, only {examples(columns, 10)}."
+                f"No node has the attribute {features!r}, only {examples(list(columns)[1:], 10)}."
             )
-        features = columns.pop(features)
-    with reading("The node table", "a data frame"):
-        nodes = networks.node_table("The node table", graph, columns)
-    links = networks.links_of(graph, weight, notes)
-    config = _config({"id_column": NETWORKX_IDS} | settings, like)
-    return _build(nodes.changed(notes=tuple(notes)), links, features, like, config)
+        features = columns.pop(features).to_pylist()
+    # By row, as id_column can name an attribute.
+    ends = (positions(edges.text(end), nodes.text(NETWORKX_IDS)) for end in ("source", "target"))
+    weights = edges.columns["weight"].to_numpy() if "weight" in edges.columns else None
+    links = Links(edges.name, next(ends), next(ends), weights)
+    nodes, settings = (
+        nodes.changed(columns=columns, notes=edges.notes),
+        {"id_column": NETWORKX_IDS} | settings,
+    )
+    return from_frames(nodes, links, features=features, like=like, **settings)
 
 
 def from_jraph(graph: Any, labels: Any = None, *, features: Any = None, **arguments: Any) -> Graph:
@@ -178,8 +204,13 @@ def from_pyg(
     if is_numbers := _is_numbers(y := arguments["labels"]):
         # As text, because -1 would mean no label among whole numbers.
         arguments["labels"] = np.where(np.isnan(y), "", y.astype(str))
+        arguments.setdefault("classes", "-1")
     graph = from_arrays(_pairs(_untensored(data.edge_index)), **arguments)
-    return with_numbers(graph) if is_numbers and "like" not in given else graph
+    return (
+        graph
+        if "like" in given
+        else read_for(graph, "regression" if is_numbers else "classification")
+    )
 
 
 def _pairs(ends: Int[np.ndarray, "2 edges"]) -> Any:
@@ -217,30 +248,6 @@ def _is_numbers(y: Any) -> bool:
     return is_floats and not np.isin(y[~np.isnan(y)], (0, 1)).all()
 
 
-def _build(
-    nodes: Table | None, edges: Any, features: Any, like: Graph | None, config: DataConfig
-) -> Graph:
-    parts = nodes, edges, features, config
-    graph = build_graph(*parts) if like is None else build_like(like, *parts)
-    for note in graph.notes:  # No account is printed here, as it is by the commands.
-        if note.startswith(WARNING):
-            _log.warning("%s", note)
-    return graph
-
-
-def _config(settings: dict[str, Any], like: Graph | None) -> DataConfig:
-    known = {field.name for field in dataclasses.fields(DataConfig)} - FILE_SETTINGS
-    for name in settings:
-        if name not in known:
-            raise NcgtError(
-                f"{name!r} is not a setting for data in memory.{did_you_mean(name, known)}"
-            )
-        if like is not None and name not in READING_SETTINGS:
-            raise NcgtError(f"{name!r} cannot be set together with like, whose encoding is used.")
-    stored: dict[str, Any] = {"encoding": Encoding.of(like).text_encoding} if like else {}
-    return DataConfig(**stored | settings)
-
-
 def _links(adjacency: Any, weights: Any) -> tuple[Links, int | None]:
     """The edges, and the number of nodes if the form tells it."""
     array = adjacency if sp.issparse(adjacency) else np.asarray(adjacency)
@@ -259,9 +266,7 @@ def _links(adjacency: Any, weights: Any) -> tuple[Links, int | None]:
     return Links("adjacency", pairs[:, 0], pairs[:, 1], weights), None
 
 
-def _count_nodes(
-    links: Links, notes: list[str], adjacency: int | None, features: Any, **columns: Any
-) -> int:
+def _count_nodes(links: Links, adjacency: int | None, features: Any, **columns: Any) -> int:
     with reading("labels or ids", "a list or array"):
         sizes = {name: len(column) for name, column in columns.items() if column is not None}
     if adjacency is not None:
@@ -279,10 +284,11 @@ def _count_nodes(
             f"adjacency has {counted(len(outside), 'row number')} outside 0 to {num_nodes - 1:,}: "
             f"{examples(outside)}."
         )
-    if not sizes and 2 * (used := int(np.count_nonzero(np.bincount(ends)))) < num_nodes:
-        notes.append(
-            f"{WARNING}the pairs name {counted(used, 'node')}, but row number {num_nodes - 1:,} "
-            f"makes {num_nodes:,}. Correct it, or if these are ids, use from_frames(None, pairs)."
+    used = int(np.count_nonzero(np.bincount(ends)))
+    if not sizes and num_nodes > 2 * used + _SPARE_ROWS:
+        raise NcgtError(
+            f"The pairs name {counted(used, 'node')}, but row number {num_nodes - 1:,} would make "
+            f"{num_nodes:,}. Correct it, give ids, or use from_frames(None, pairs)."
         )
     return num_nodes
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,6 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Bool, Float, Int
 
+from ncgt_jax.graph.encoding import MATRIX, Encoding, Source
+from ncgt_jax.schema.record import Schema
 from ncgt_jax.storage import fingerprint
 
 Features: TypeAlias = sp.csr_array | np.ndarray  # (nodes, features), float32
@@ -19,6 +22,11 @@ UNLABELLED = -1
 MAX_HOP = 98
 UNREACHABLE = 99
 SPLITS = ("train", "val", "test")
+_DERIVED = {
+    "undirected": {"adjacency"},
+    "rows_by_id": {"ids"},
+    "unlabelled_fingerprint": {"adjacency", "features"},
+}
 
 
 class Targets(NamedTuple):
@@ -27,24 +35,6 @@ class Targets(NamedTuple):
     kind: str  # "numbers" or "label_sets"
     names: tuple[str, ...]
     values: Float[np.ndarray, "nodes names"]  # NaN where unknown
-
-
-class Pairs(NamedTuple):
-    """What a graph's links are, and those that are held out when they are to be predicted."""
-
-    kind: str  # "undirected", "directed" or "two_sided"
-    prefixes: tuple[str, ...]  # Put before the ids of sources and of targets, to keep them apart.
-    is_split: bool  # Otherwise it holds only the pairs that the user gave.
-    sides: Int[np.ndarray, " nodes"]  # int8
-    val: Int[np.ndarray, "val_pairs 3"]  # int32: two nodes, and 1 if they are linked
-    test: Int[np.ndarray, "test_pairs 3"]
-
-    @classmethod
-    def of(
-        cls, kind: str, sides: Int[np.ndarray, " nodes"], prefixes: tuple[str, ...] = ("", "")
-    ) -> "Pairs":
-        nothing = np.zeros((0, 3), np.int32)
-        return cls(kind, prefixes, False, sides.astype(np.int8), nothing, nothing)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -62,16 +52,19 @@ class Graph:
     test: Int[np.ndarray, " test"]
     ids: tuple[str, ...]  # one a node, all different
     class_names: tuple[str, ...]
-    # JSON: how the features were made, so that a changed graph can be read the same way.
-    encoding: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    schema: Schema = dataclasses.field(default_factory=Schema)
+    encoding: Encoding = dataclasses.field(default_factory=Encoding)
     # What the reader did that the user should know: columns used and ignored, rows dropped.
     notes: tuple[str, ...] = ()
     targets: Targets | None = None  # If so, there are no classes.
-    # A table's numeric columns as they were, float32 with NaN in gaps. `features` has them scaled.
+    # A table's numeric columns as they were read, with NaN where missing. `features` scales them.
     columns: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
     # Of an excerpt: the weight of each node's undirected edges that lead out of it.
     beyond: Float[np.ndarray, " nodes"] | float = 0.0
-    pairs: Pairs | None = None
+    # Of a later graph, once a model has it: each node's row in the training graph, or -1.
+    origins: Int[np.ndarray, " nodes"] | None = None
+    task: str = "auto"  # The task.kind that it was read for.
+    of_task: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # Arrays, or JSON.
 
     @property
     def num_nodes(self) -> int:
@@ -80,6 +73,27 @@ class Graph:
     @property
     def num_features(self) -> int:
         return self.features.shape[1]
+
+    @property
+    def sources(self) -> list[tuple[Source, range]]:
+        """Each thing that the user gave, and its places among the features."""
+        sources = self.encoding.sources or (Source(MATRIX, "matrix", self.num_features),)
+        ends = itertools.accumulate(source.width for source in sources)
+        return [
+            (each, range(end - each.width, end)) for each, end in zip(sources, ends, strict=True)
+        ]
+
+    @property
+    def is_labelled(self) -> Bool[np.ndarray, " nodes"]:
+        return ~np.isnan(self.targets.values).all(1) if self.targets else self.labels != UNLABELLED
+
+    @functools.cached_property
+    def parts(self) -> Int[np.ndarray, " nodes"]:
+        """Each node's place in SPLITS, or -1."""
+        parts = np.full(self.num_nodes, -1, np.int8)
+        for part, name in enumerate(SPLITS):
+            parts[getattr(self, name)] = part
+        return parts
 
     @functools.cached_property
     def undirected(self) -> sp.csr_array:
@@ -101,7 +115,7 @@ class Graph:
             values = np.full_like(targets.values, np.nan)
             values[self.train] = targets.values[self.train]
             targets = targets._replace(values=values)
-        hidden = dataclasses.replace(self, labels=labels, targets=targets)
+        hidden = self.changed(labels=labels, targets=targets)
         vars(hidden)["undirected"] = self.undirected  # One copy serves both.
         return hidden
 
@@ -114,7 +128,7 @@ class Graph:
     def fingerprint(self) -> str:
         """Stored runs are checked against it, so a later field enters only where it is set."""
         splits = self.train, self.val, self.test
-        targets = *(self.targets or ()), *(self.pairs or ())
+        targets = *(self.targets or ()), *self.of_task.values()
         return fingerprint(
             self.unlabelled_fingerprint, self.labels, *splits, self.ids, self.class_names, *targets
         )
@@ -122,6 +136,14 @@ class Graph:
     @functools.cached_property
     def columns_fingerprint(self) -> str:
         return fingerprint(*(part for column in self.columns.items() for part in column))
+
+    def changed(self, **fields: Any) -> "Graph":
+        """A copy, which keeps what has been derived from the fields that stay."""
+        copy = dataclasses.replace(self, **fields)
+        for name, needs in _DERIVED.items():
+            if name in vars(self) and not needs & fields.keys():
+                vars(copy)[name] = vars(self)[name]
+        return copy
 
     def __repr__(self) -> str:
         return (
@@ -148,6 +170,12 @@ class Contexts(NamedTuple):
     @property
     def targets(self) -> Rows:
         return self.nodes[:, 0]
+
+    def places(self, num_nodes: int) -> Int[np.ndarray, " nodes"]:
+        """Where each node's context is. For a node without one, 0."""
+        places = np.zeros(num_nodes, np.int32)
+        places[self.targets] = np.arange(len(self.targets))
+        return places
 
     def take(self, positions: Int[np.ndarray, " taken"]) -> "Contexts":
         return Contexts(*(field[positions] for field in self))

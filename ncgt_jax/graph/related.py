@@ -1,71 +1,133 @@
-"""Finding a run's training nodes in a changed graph, so that a model can read their labels."""
+"""Finds the training graph's nodes in a later graph, and the labels that a model may read there."""
 
 import logging
-import weakref
+import re
 
 import numpy as np
 from jaxtyping import Bool
 
-from ncgt_jax.graph.encoding import Encoding
-from ncgt_jax.graph.record import Graph, Rows
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.record import UNLABELLED, Graph, Rows
+from ncgt_jax.graph.splits import NO_SPLIT, TRAIN
+from ncgt_jax.graph.targets import as_numbers
+from ncgt_jax.graph.transforms import transform_features
+from ncgt_jax.schema.record import WEIGHT
 
 _log = logging.getLogger(__name__)
 _MOST_COMPARED = 8192
-_LEAST_KEPT = 0.5  # Of the features or the edges, for a graph to be the same one, changed.
-# By changed graph, then by training graph.
-_matched: weakref.WeakKeyDictionary = weakref.WeakKeyDictionary()
+# Shares of the edges or the features that remain, beyond chance.
+_SAME, _UNRELATED = 0.5, 0.25
 
 
-def training_nodes(graph: Graph, trained_on: Graph) -> tuple[Rows, Rows]:
-    """The rows, in both graphs, of the training nodes that `graph` still has."""
-    old_rows = training_rows(graph, trained_on)
-    here = np.flatnonzero(np.isin(old_rows, trained_on.train))
-    return here, old_rows[here]
+def as_later(graph: Graph | None, trained: Graph, reads_labels: bool) -> Graph:
+    """The graph to predict on. Its training nodes are those whose labels a model may read."""
+    if graph is None or graph is trained:
+        return trained
+    graph = as_encoded(graph, trained)
+    return with_known_labels(graph, trained, _origins(graph, trained, reads_labels))
 
 
-def training_rows(graph: Graph, trained_on: Graph) -> Rows:
-    """Each node's row in the training graph, or -1.
-
-    Ids alone do not identify a node, because unrelated graphs number theirs alike.
-    """
-    if graph is trained_on:
-        return np.arange(graph.num_nodes)
-    if (found := _matched.setdefault(graph, weakref.WeakKeyDictionary()).get(trained_on)) is None:
-        found = _matched[graph][trained_on] = _match(graph, trained_on)
-    return found
-
-
-def _match(graph: Graph, trained_on: Graph) -> Rows:
-    moved = np.array([graph.rows_by_id.get(name, -1) for name in trained_on.ids], np.int32)
-    old_rows, kept = np.full(graph.num_nodes, -1), np.flatnonzero(moved >= 0)
-    sample = kept[:: len(kept) // _MOST_COMPARED + 1]
-    if len(kept) and not _is_related(graph, trained_on, moved, sample):
-        _log.warning(
-            "%d nodes have an id of the training graph, but most have other features and other "
-            "edges. This is taken for another graph, and no known label is used.",
-            len(kept),
+def as_encoded(graph: Graph, trained: Graph) -> Graph:
+    """Refuses a graph whose features or edges do not mean what training's did."""
+    theirs, ours = graph.encoding, trained.encoding
+    if theirs.differences(ours) or graph.num_features != trained.num_features:
+        raise NcgtError(
+            f"This graph's {graph.num_features} features are not encoded as the model's "
+            f"{trained.num_features} were. Build it with like=model.graph."
         )
-        return old_rows
-    old_rows[moved[kept]] = kept
-    return old_rows
+    if theirs.transform not in ("none", ours.transform):
+        raise NcgtError(f"This graph's features are {theirs.transform}, and the model's were not.")
+    has_weights = graph.schema.edges.first(WEIGHT) or (graph.adjacency.data != 1).any()
+    require_weights(trained, bool(has_weights) or not graph.adjacency.nnz)
+    return transform_features(graph, ours.transform)
 
 
-def _is_related(graph: Graph, old: Graph, moved: Rows, rows: Rows) -> bool:
-    # Features that are made from degrees change with every new edge, and tell no node apart.
-    has_features = not Encoding.of(old).structural
-    if has_features and _same_features(graph, moved[rows], old, rows).mean() >= _LEAST_KEPT:
-        return True
+def require_weights(trained: Graph, has_weights: bool) -> None:
+    if (
+        not has_weights
+        and (trained.adjacency.data[:: trained.adjacency.nnz // 10_000 + 1] != 1).any()
+    ):
+        raise NcgtError(
+            "The model was trained with edge weights, and these edges have none. Give them in a "
+            "column called weight, or third in each pair."
+        )
+
+
+def with_known_labels(graph: Graph, trained: Graph, origins: Rows) -> Graph:
+    """Training's labels, and any that the graph adds or corrects. Held-out ones stay hidden."""
+    old_parts = np.where(origins < 0, NO_SPLIT, trained.parts[origins])
+    if trained.targets and graph.schema.target.type == "integer":
+        graph = as_numbers(graph)
+    is_new = graph.is_labelled & (old_parts <= TRAIN) & (_names(graph) == _names(trained))
+    if not graph.encoding.is_split_drawn:
+        is_new &= (graph.parts <= TRAIN) | (old_parts == TRAIN)
+    labels = np.where(old_parts == TRAIN, trained.labels[origins], UNLABELLED).astype(np.int32)
+    labels[is_new] = graph.labels[is_new]
+    if targets := trained.targets:
+        values = np.where((old_parts == TRAIN)[:, None], targets.values[origins], np.nan)
+        if graph.targets and is_new.any():
+            values[is_new] = graph.targets.values[is_new]
+        targets = targets._replace(values=values)
+    train = np.flatnonzero(is_new | (old_parts == TRAIN)).astype(np.int32)
+    return graph.changed(
+        labels=labels,
+        class_names=trained.class_names,
+        targets=targets,
+        train=train,
+        val=train[:0],
+        test=train[:0],
+        origins=origins,
+    )
+
+
+def _names(graph: Graph) -> tuple[str, ...] | str:
+    if not graph.targets:
+        return graph.class_names
+    return "numbers" if graph.targets.kind == "numbers" else graph.targets.names
+
+
+def _origins(graph: Graph, trained: Graph, reads_labels: bool) -> Rows:
+    """Ids alone do not identify a node, because unrelated graphs number theirs alike."""
+    moved = np.array([graph.rows_by_id.get(name, -1) for name in trained.ids], np.int32)
+    origins, kept = np.full(graph.num_nodes, -1), np.flatnonzero(moved >= 0)
+    answer, sample = graph.encoding.config.same_nodes, kept[:: len(kept) // _MOST_COMPARED + 1]
+    if (
+        answer == "auto"
+        and len(kept)
+        and (share := _remaining(graph, trained, moved, sample)) < _SAME
+    ):
+        doubt = (
+            f"{len(kept):,} nodes have an id of the training graph, but most have other features "
+            "and other edges."
+        )
+        numbers = (re.fullmatch(r"\D*(\d+)", trained.ids[row]) for row in sample)
+        are_counted = all(each and int(each[1]) <= 10 * trained.num_nodes for each in numbers)
+        if reads_labels and not (are_counted and share < _UNRELATED):
+            raise NcgtError(f"{doubt} Are they the same nodes? Set same_nodes to yes or no.")
+        _log.warning("%s They are taken for other nodes, unless same_nodes is yes.", doubt)
+    elif answer != "no":
+        origins[moved[kept]] = kept
+    return origins
+
+
+def _remaining(graph: Graph, old: Graph, moved: Rows, rows: Rows) -> float:
+    """The larger share, of the rows' features and of their edges. 1 if neither can be compared."""
+    shares, others = [], np.random.default_rng(0).integers(old.num_nodes, size=(2, 1000))
+    # Features that most nodes have in common, or that are made from degrees, tell none apart.
+    if (
+        not old.encoding.structural
+        and (chance := _are_equal(old, others[0], others[1], old).mean()) < 0.4
+    ):
+        shares.append((_are_equal(graph, moved[rows], rows, old).mean() - chance) / (1 - chance))
     sources, targets = old.undirected[rows].nonzero()
-    remains = moved[targets] >= 0
-    if not remains.any():
-        return not has_features
-    weights = graph.undirected[moved[rows[sources[remains]]], moved[targets[remains]]]
-    return bool((weights > 0).mean() >= _LEAST_KEPT)
+    if (remains := moved[targets] >= 0).any():
+        weights = graph.undirected[moved[rows[sources[remains]]], moved[targets[remains]]]
+        chance = min(graph.undirected.nnz / graph.num_nodes**2, 0.5)
+        shares.append(((weights > 0).mean() - chance) / (1 - chance))
+    return max(shares, default=1.0)
 
 
-def _same_features(
-    graph: Graph, rows: Rows, other: Graph, other_rows: Rows
-) -> Bool[np.ndarray, " rows"]:
-    ours, theirs = graph.features[rows], other.features[other_rows]
+def _are_equal(graph: Graph, rows: Rows, old_rows: Rows, old: Graph) -> Bool[np.ndarray, " rows"]:
+    ours, theirs = graph.features[rows], old.features[old_rows]
     # Text vectors computed again differ by rounding.
     return abs(ours - theirs).sum(axis=1) <= 1e-4 * abs(theirs).sum(axis=1)

@@ -5,55 +5,53 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ncgt_jax.graph.encoding import MATRIX, Encoding
 from ncgt_jax.graph.record import Features, Graph, Rows
 
-_MOST_SOURCES = 100  # Each costs a pass of the model, so further columns are taken in groups.
+_MOST_INPUTS = 100  # Each costs a pass of the model, so further columns are taken in groups.
 
 
-class Source(NamedTuple):
+class Input(NamedTuple):
     name: str
     places: range  # Among the features.
     columns: tuple[str, ...] = ()  # The table's columns that it stands for.
 
     def shown(self, graph: Graph, row: int) -> Any:
-        """A node's value as the user knows it; None for a gap, and for what has many."""
+        """A node's value as the user knows it; None if it is missing, or has many."""
         values = sp.csr_array(graph.features[[row]]).toarray()[0, self.places]
-        by_name = {each["name"]: each for each in Encoding.of(graph).columns}
-        column = by_name.get(self.name, {})
-        if "categories" in column:
-            return column["categories"][values.argmax()] if values.any() else None
+        source = next((each for each, _ in graph.sources if each.name == self.name), None)
+        if source and source.categories:
+            return ", ".join(source.categories[at] for at in np.flatnonzero(values)) or None
         if len(values) > 1:
             return None
-        value = values[0] * column.get("scale", 1) + column.get("centre", 0)
-        value = graph.columns[self.name][row] if self.name in graph.columns else value
-        if column.get("dates") == "date" and not np.isnan(value):
-            moment = np.datetime64(round((column["origin"] + float(value)) * 24 * 60), "m")
+        value = graph.columns[self.name][row] if self.name in graph.columns else values[0]
+        if source and source.type == "date" and not np.isnan(value):
+            moment = np.datetime64(round((source.origin + float(value)) * 24 * 60), "m")
             return str(moment).removesuffix("T00:00")
         return None if np.isnan(value) else float(f"{value:.7g}")
 
 
-def sources(graph: Graph) -> list[Source]:
+def inputs_of(graph: Graph) -> list[Input]:
     """None where the features are made from the edges."""
-    encoding, found = Encoding.of(graph), list[Source]()
-    for name, places in [] if encoding.structural else encoding.sources(graph.num_features):
-        if name == MATRIX and len(places) <= _MOST_SOURCES:
-            found += [Source(f"feature {place}", range(place, place + 1)) for place in places]
+    found = list[Input]()
+    for source, places in [] if graph.encoding.structural else graph.sources:
+        if source.type == "matrix" and len(places) <= _MOST_INPUTS:
+            names = graph.encoding.matrix_names(len(places))
+            found += [Input(names[place], range(place, place + 1)) for place in places]
         else:
-            found.append(Source(name, places, (name,)))
-    size = max(1, -(-len(found) // _MOST_SOURCES))
+            found.append(Input(source.name, places, (source.name,)))
+    size = max(1, -(-len(found) // _MOST_INPUTS))
     return [_joined(found[first : first + size]) for first in range(0, len(found), size)]
 
 
-def _joined(group: list[Source]) -> Source:
+def _joined(group: list[Input]) -> Input:
     first, last = group[0], group[-1]
     name = first.name if first is last else f"{first.name} to {last.name}"
     columns = tuple(column for each in group for column in each.columns)
-    return Source(name, range(first.places.start, last.places.stop), columns)
+    return Input(name, range(first.places.start, last.places.stop), columns)
 
 
 def mixed(
-    graph: Graph, rows: Rows, donors: Rows, source: Source
+    graph: Graph, rows: Rows, donors: Rows, source: Input
 ) -> tuple[Features, dict[str, np.ndarray]]:
     """The features and raw columns of the rows, with this source's taken from the donors."""
     is_taken = np.isin(np.arange(graph.num_features), source.places)

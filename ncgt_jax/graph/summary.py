@@ -4,16 +4,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from ncgt_jax.graph.record import UNLABELLED, Graph
-from ncgt_jax.graph.targets import other_task
 from ncgt_jax.wording import counted, examples
 
 
 def describe(graph: Graph) -> list[str]:
     """Lines on the nodes and edges, features, classes and splits, then the reader's notes."""
-    if graph.pairs:  # Its labels and splits, and features made from degrees, are of no use.
-        features = [] if graph.encoding.get("structural") else [_features(graph)]
-        return [_structure(graph), *features, *graph.notes]
-    return [_structure(graph), _features(graph), _classes(graph), _splits(graph), *graph.notes]
+    lines = [_structure(graph), *([] if graph.encoding.structural else [_features(graph)])]
+    if graph.task == "auto":
+        lines += [_classes(graph), _splits(graph)]
+    return [*lines, *graph.notes]
 
 
 def _structure(graph: Graph) -> str:
@@ -32,7 +31,7 @@ def _features(graph: Graph) -> str:
     parts = [counted(graph.num_features, "feature")]
     if isinstance(graph.features, sp.csr_array):
         parts.append(f"{graph.features.nnz / (graph.num_nodes * graph.num_features):.1%} non-zero")
-    if (transform := graph.encoding.get("transform", "none")) != "none":
+    if (transform := graph.encoding.transform) != "none":
         parts.append(transform)
     return ", ".join(parts) + "."
 
@@ -40,16 +39,14 @@ def _features(graph: Graph) -> str:
 def _classes(graph: Graph) -> str:
     if graph.targets:
         kind, names, values = graph.targets
-        nodes = counted(int((~np.isnan(values).all(1)).sum()), "labelled node")
+        nodes = counted(int(graph.is_labelled.sum()), "labelled node")
         if kind == "numbers":
             return f"Numbers from {np.nanmin(values):g} to {np.nanmax(values):g} on {nodes}."
         return f"Sets of {counted(len(names), 'label')} ({examples(names, 7)}) on {nodes}."
     labelled = int((graph.labels != UNLABELLED).sum())
     if not labelled:
         return "No labels."
-    classes = counted(
-        len(graph.class_names), "different value" if other_task(graph.class_names) else "class"
-    )
+    classes = counted(len(graph.class_names), "class")
     return f"{classes} ({examples(graph.class_names, 7)}) on {counted(labelled, 'labelled node')}."
 
 

@@ -1,18 +1,18 @@
-"""What kind of target a graph has. Few distinct values are read as classes, whatever they mean."""
+"""Which task a graph's target asks for, and the same graph with its target read for another."""
 
+import dataclasses
 import re
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import Graph
-from ncgt_jax.wording import GAPS, NUMBER, counted, examples
+from ncgt_jax.graph.record import UNLABELLED, Graph, Targets
+from ncgt_jax.graph.splits import with_split
+from ncgt_jax.schema.record import LEFT_OUT, TARGET, TableSchema
+from ncgt_jax.wording import NUMBER, counted, examples
 
-ALWAYS_PLAUSIBLE_CLASSES = 100
-MOST_PLAUSIBLE_CODES = 20  # More whole numbers than this are likelier amounts than classes.
-SEPARATORS = ";|,"
+_MOST_CLASSES = 100  # Among numbers that were read as amounts.
 
 
 def kind_of(graph: Graph) -> tuple[str, str]:
@@ -20,83 +20,67 @@ def kind_of(graph: Graph) -> tuple[str, str]:
     if graph.targets and graph.targets.kind == "label_sets":
         return "multilabel", f"sets of {counted(len(graph.targets.names), 'label')}"
     if graph.targets:
-        return "regression", "numbers that few nodes share"
-    names = graph.class_names
-    values = _amounts(names)
-    if len(values) and not _could_be_codes(values):
-        return "regression", f"{len(values):,} different amounts"
-    if hint := other_task(names):
+        return "regression", "amounts"
+    column, names = graph.schema.target, graph.class_names
+    if column.type == "integer":
         raise NcgtError(
-            f"task.kind=auto cannot tell what the target's {len(names):,} different values are."
-            f"{hint} If they are classes, set task.kind=classification."
+            f"The target's {len(names):,} different whole numbers ({examples(names)}) could be "
+            "amounts or classes. Set task.kind=regression or task.kind=classification."
+        )
+    if column.separator and not column.exact:
+        raise NcgtError(
+            f"The target has values such as {examples(n for n in names if column.separator in n)}. "
+            f"If they are joined labels, set data.label_separator={column.separator!r}, and if "
+            "they are classes, task.kind=classification."
         )
     return "classification", f"{len(names):,} different values"
 
 
-def numbers_of(graph: Graph) -> Float[np.ndarray, " nodes"]:
-    """Each node's target as a number; NaN where it is unknown."""
-    if graph.targets:
-        return graph.targets.values[:, 0]
-    if not graph.class_names:
-        raise NcgtError("There is no target to predict. data.label_column names its column.")
-    names = [name.casefold() for name in graph.class_names]
-    values = np.array(
-        [*(float(name) if re.match(NUMBER, name) else np.nan for name in names), np.nan]
-    )
-    faulty = [
-        at for at, name in enumerate(names) if name not in GAPS and not np.isfinite(values[at])
-    ]
-    if faulty:
-        ids = (graph.ids[row] for row in np.flatnonzero(np.isin(graph.labels, faulty)))
+def read_for(graph: Graph, kind: str) -> Graph:
+    """A graph is read before its task is known, and a few numbers can be classes or amounts."""
+    if kind == "regression" and graph.class_names:
+        return as_numbers(graph)
+    if kind == "classification" and graph.schema.target.type == "integer":
+        return _retyped(graph, type="category")
+    if kind == "classification" and graph.targets and graph.targets.kind == "numbers":
+        values = graph.targets.values[:, 0]
+        if len(distinct := np.unique(values[graph.is_labelled])) <= _MOST_CLASSES:
+            labels = np.where(graph.is_labelled, distinct.searchsorted(values), UNLABELLED)
+            names = tuple(np.format_float_positional(each, trim="-") for each in distinct)
+            changed = graph.changed(labels=labels.astype(np.int32), class_names=names, targets=None)
+            return _split_again(_retyped(changed, type="category"))
+    return graph
+
+
+def as_numbers(graph: Graph) -> Graph:
+    names = graph.class_names
+    if words := [name for name in names if not re.match(NUMBER, name) or "inf" in name]:
         raise NcgtError(
-            not_numbers(examples(graph.class_names[at] for at in faulty), examples(ids))
+            f"The target has values that are no finite number: {examples(words)}. Correct them, "
+            "or list them in data.unlabelled."
         )
-    return values[graph.labels]
-
-
-def not_numbers(words: str, ids: str) -> str:
-    return (
-        f"The target has values that are no plain, finite number: {words}, at ids {ids}. Correct "
-        "them, or empty those cells."
+    values = np.array([*map(float, names), np.nan])[graph.labels, None]
+    targets = Targets("numbers", (graph.schema.nodes.first(TARGET),), values)
+    changed = graph.changed(
+        labels=np.full_like(graph.labels, UNLABELLED), class_names=(), targets=targets
     )
+    return _split_again(_retyped(changed, type="number"))
 
 
-def other_task(labels: Sequence[str]) -> str:
-    """Sentences to append to a message, if these distinct labels do not look like classes."""
-    if len(_amounts(labels)):
-        return " The values look like amounts: to predict a number, set task.kind=regression."
-    for separator in SEPARATORS:
-        if joined := _joined(labels, separator):
-            return (
-                f" Values such as {examples(joined[:1])} look like joined labels: to predict "
-                f"each, set task.kind=multilabel and data.label_separator={separator!r}."
-            )
-    return ""
+def without_target(graph: Graph) -> Graph:
+    labels = np.full_like(graph.labels, UNLABELLED)
+    encoding = graph.encoding._replace(label_type="large_string")
+    blank = graph.changed(labels=labels, class_names=(), targets=None, encoding=encoding)
+    return _retyped(blank, role=LEFT_OUT, type="")
 
 
-def _amounts(labels: Sequence[str]) -> Float[np.ndarray, " amounts"]:
-    """The distinct numbers, if the labels look like amounts with at most a few stray words."""
-    filled = [label.casefold() for label in labels if label.casefold() not in GAPS]
-    values = np.unique([float(label) for label in filled if re.match(NUMBER, label)])
-    if len(values) <= 0.8 * len(filled):
-        return values[:0]
-    if (values != values.round()).any():
-        return values if len(values) > 2 else values[:0]
-    is_codes = len(values) <= ALWAYS_PLAUSIBLE_CLASSES and _is_numbering(values)
-    return values[:0] if len(values) <= MOST_PLAUSIBLE_CODES or is_codes else values
+def _split_again(graph: Graph) -> Graph:
+    """A split within classes would give every rare amount, and so the whole tail, to training."""
+    return with_split(graph) if graph.encoding.is_split_drawn else graph
 
 
-def _could_be_codes(values: Float[np.ndarray, " amounts"]) -> bool:
-    is_whole = (values == values.round()).all()
-    return bool(is_whole and (len(values) <= ALWAYS_PLAUSIBLE_CLASSES or _is_numbering(values)))
-
-
-def _is_numbering(values: Float[np.ndarray, " amounts"]) -> bool:
-    return bool(len(values) and values[0] in (-1, 0, 1) and (np.diff(values) == 1).all())
-
-
-def _joined(labels: Sequence[str], separator: str) -> list[str]:
-    """Those with a later part that elsewhere comes first: `a;b` beside `b`, not `Rome, Italy`."""
-    parts = {label: [part.strip() for part in label.split(separator)] for label in labels}
-    firsts = {first for first, *_ in parts.values()}
-    return [label for label, (first, *rest) in parts.items() if firsts & set(rest) - {first}]
+def _retyped(graph: Graph, **fields: Any) -> Graph:
+    nodes = graph.schema.nodes
+    changed = {name: nodes.columns[name]._replace(**fields) for name in nodes.named(TARGET)}
+    table = TableSchema({**nodes.columns, **changed}, nodes.has_header)
+    return graph.changed(schema=dataclasses.replace(graph.schema, nodes=table))

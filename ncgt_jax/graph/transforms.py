@@ -1,31 +1,24 @@
 """Transforms of a graph's features."""
 
-import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
 
-from ncgt_jax.errors import NcgtError, did_you_mean
+from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.matrices import compact_features
 from ncgt_jax.graph.record import Features, Graph
 
 
 def transform_features(graph: Graph, name: str) -> Graph:
     """The graph with `none`, `binary` or `row_normalized` applied, and noted in its encoding."""
-    if name not in TRANSFORMS:
-        choices = ", ".join(TRANSFORMS)
-        raise NcgtError(
-            f"data.transform cannot be {name!r}: choose from {choices}."
-            + did_you_mean(name, TRANSFORMS)
-        )
-    applied = graph.encoding.get("transform", "none")
+    applied = graph.encoding.transform
     if applied != "none" and name in ("none", applied):
         return graph
     if applied != "none":
         raise NcgtError(f"The features are already {applied}, so they cannot be made {name}.")
-    encoding = {**graph.encoding, "transform": name}
-    return dataclasses.replace(graph, features=TRANSFORMS[name](graph.features), encoding=encoding)
+    encoding = graph.encoding._replace(transform=name)
+    return graph.changed(features=TRANSFORMS[name](graph.features), encoding=encoding)
 
 
 def _binary(features: Features) -> Features:

@@ -1,6 +1,5 @@
 """Pre-training an encoder without labels, and handing it to a task."""
 
-import dataclasses
 import functools
 import operator
 from typing import Any
@@ -9,13 +8,13 @@ import numpy as np
 
 from ncgt_jax.architectures.interface import Weights
 from ncgt_jax.config import Config, ModelConfig, TrainConfig
+from ncgt_jax.config.registry import ARCHITECTURES
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.record import Graph, Rows
-from ncgt_jax.learners.run import Job, Run
-from ncgt_jax.learners.setup import Setup, architecture_of
+from ncgt_jax.learners.interface import Run
+from ncgt_jax.learners.networks import Networks, Setup
+from ncgt_jax.learners.neural import NeuralLearner
 from ncgt_jax.learners.variants import fitting
-from ncgt_jax.runs.checkpoints import Best
 from ncgt_jax.selector.interface import Selector
 from ncgt_jax.storage import fingerprint
 from ncgt_jax.tasks.pretraining import Pretraining
@@ -23,12 +22,12 @@ from ncgt_jax.training.loop import Loop
 from ncgt_jax.wording import examples
 
 
-class Pretrain(Job):
+class Pretrain(NeuralLearner):
     kind = "encoder"
     sections = "context.", "model.", "pretrain.", "train.seed", "train.num_seeds"
 
     def __init__(self, graph: Graph, config: Config, selector: Selector | None = None) -> None:
-        if not architecture_of(config).needs_contexts:
+        if not ARCHITECTURES[config.model.architecture].load().needs_contexts:
             raise NcgtError("Only graph_bert and context_transformer can be pre-trained.")
         if not config.pretrain.tasks:
             raise NcgtError("pretrain.tasks is empty: choose attributes, structure or both.")
@@ -36,7 +35,7 @@ class Pretrain(Job):
         alone = {"residual": "none", "encoder_weight": 1.0, "use_labels": False}
         alone |= {"residual_size": 0, "residual_steps": ModelConfig.residual_steps}
         config = config.updated({"model": alone})
-        graph = dataclasses.replace(graph, pairs=None)  # Only a model of links has them.
+        graph = graph.changed(task="auto", of_task={})
         super().__init__(Pretraining(graph, config), config, config, selector)
 
     def rows(self) -> Rows:
@@ -55,23 +54,25 @@ class Pretrain(Job):
         start = functools.partial(setup.architecture.initial_weights, head=setup.task.head)
         return Loop(setup.problems(), Config(train=train, runtime=self.config.runtime), start)
 
-    def results(self, setup: Setup, best: dict[int, Best]) -> dict[str, Any]:
+    def results(self, networks: Networks) -> dict[str, Any]:
         # No loss is measured after the last update.
-        (outputs,) = setup.outputs([seed.weights for seed in best.values()], self.rows()[:1])
+        (outputs,) = networks.outputs(networks.task.graph, self.rows()[:1, None])
         if not np.isfinite(outputs.embedding).all():
             raise NcgtError("The embeddings are not finite. Lower pretrain.learning_rate.")
-        return super().results(setup, best)
+        return super().results(networks)
 
 
 class Encoders:
     """The encoders of a finished run, one for each seed that fine-tunes."""
 
     def __init__(self, run: Run) -> None:
-        self._source, self.name = run.setup, f"The pre-trained run {run.path or ''}".rstrip()
+        networks = run.predictor
+        assert isinstance(networks, Networks)
+        self._source, self.name = networks.setup, f"The pre-trained run {run.path or ''}".rstrip()
         if run.results is None:
             raise NcgtError(f"{self.name} has not finished.")
-        transferable = run.setup.architecture.transferable
-        self._by_seed = {seed: transferable(best.weights) for seed, best in run.best.items()}
+        transferable = networks.setup.architecture.transferable
+        self._by_seed = {seed: transferable(best.weights) for seed, best in networks.best.items()}
         if not all(self._by_seed.values()):
             raise NcgtError(f"{self.name} has no encoder.")
 
@@ -86,7 +87,8 @@ class Encoders:
 
     def setups(self, like: Setup, variants: dict[str, Config]) -> dict[str, Setup]:
         """Of those that can start from these encoders, whose inputs they take over too."""
-        fitted = self._source.architecture.fitted
+        fitted = dict(self._source.architecture.fitted)
+        fitted.pop("loop_weight", None)  # It is the residual's, which belongs to the task.
         setups = {text: like.varied(config, fitted) for text, config in variants.items()}
         return fitting(setups, self.misfit, self.name)
 
@@ -98,7 +100,7 @@ class Encoders:
             return other[0]
         misfits = _differences(both, *(f"config.{name}" for name in setup.architecture.shaping))
         misfits += _differences(both, "graph.num_features")
-        if names := Encoding.differences(*(Encoding.of(each.graph) for each in both)):
+        if names := setup.graph.encoding.differences(self._source.graph.encoding):
             misfits.append(
                 f"the features {examples(names)} are not encoded alike in both (in Python, "
                 "like=encoder.graph encodes a graph as the encoder's was)"

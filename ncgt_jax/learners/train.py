@@ -12,11 +12,11 @@ from ncgt_jax.config import Config
 from ncgt_jax.config.schema import sections_except
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph, Rows
+from ncgt_jax.learners.interface import Run
+from ncgt_jax.learners.networks import Setup
+from ncgt_jax.learners.neural import NeuralLearner, open_run
 from ncgt_jax.learners.pretrain import Encoders
-from ncgt_jax.learners.run import Job, Run, open_run
-from ncgt_jax.learners.setup import Setup, architecture_of
 from ncgt_jax.learners.variants import compare, fitting
-from ncgt_jax.links.task import Links
 from ncgt_jax.runs.folder import VariantScores
 from ncgt_jax.selector.interface import Selector
 from ncgt_jax.tasks.choosing import task_for
@@ -27,10 +27,9 @@ from ncgt_jax.training.loop import InMemory, Loop
 _log = logging.getLogger(__name__)
 
 
-class Train(Job):
+class Train(NeuralLearner):
     kind = "classifier"  # Stored identities have this word, whatever the task.
     sections = sections_except("data", "pretrain", "runtime")
-    task: NodeTask | Links
 
     def __init__(
         self,
@@ -41,14 +40,16 @@ class Train(Job):
     ) -> None:
         config.variants()  # Refuses bad ones, before spelling settings out takes them away.
         task, resolved = task_for(graph, config)
-        if selector and isinstance(task, Links):
-            raise NcgtError("A model of links selects its contexts itself. Give no selector.")
+        if selector and not isinstance(task, NodeTask):
+            raise NcgtError(
+                f"A model of {task.noun} selects its contexts itself. Give no selector."
+            )
         super().__init__(task, config, resolved, selector)
         variants = {text: variant for variant, text in resolved.variants().items()}
         self._variants = fitting(variants, task.misfit, "The task")
         self.configs = list(self._variants.values())
         for variant in self.configs:
-            architecture_of(variant).refuse_too_large(graph, variant)
+            task.architecture(variant).refuse_too_large(graph, variant)
         changed = config.changed("context.", "model.")
         if idle := [name for name in changed if not any(v.model.reads(name) for v in self.configs)]:
             _log.warning("Warning: %s ignores %s.", config.model.architecture, ", ".join(idle))
@@ -83,6 +84,7 @@ class Train(Job):
         loops = {text: self.loop(each, num_seeds=1) for text, each in setups.items()}
         # About two standard errors of a score from 0 to 1.
         margin = len(self.task.rows["val"]) ** -0.5 if self.config.train.drop_losers else None
+        assert self.task.choice
         winner, trial = compare(loops, self.task.choice, margin, known, save)
         return setups[winner], trial
 

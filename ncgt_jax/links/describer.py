@@ -1,13 +1,12 @@
 """All that the context transformer is told of a pair: the same whether or not it is a link."""
 
-from typing import NamedTuple
-
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float
 
 from ncgt_jax.describe.columns import Columns, encode_columns
 from ncgt_jax.describe.edges import Edges
 from ncgt_jax.describe.fitted import Fitted
+from ncgt_jax.describe.interface import Description
 from ncgt_jax.describe.quantiles import fit_knots, normal_scores
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.links.likeness import Likeness
@@ -18,17 +17,9 @@ from ncgt_jax.links.selector import PairContexts, PairSelector
 _FITTED_ON = 1000  # Links, and as many other pairs.
 
 
-class Description(NamedTuple):
-    nodes: Int[np.ndarray, "pairs slots"]  # The ends come first. An empty slot repeats one.
-    mask: Bool[np.ndarray, "pairs slots"]
-    edges: Float[np.ndarray, "pairs slots slots"]
-    tokens: Float[np.ndarray, "pairs slots token_width"]
-    measures: Float[np.ndarray, "pairs measures"]  # Of the pair as a whole.
-    columns: Float[np.ndarray, "pairs 2 columns"]  # Of the ends.
-    excess: Float[np.ndarray, " pairs"]  # As Negatives.log_excess gives it.
+class PairDescriber:
+    """The summary has the pair's measures, its ends' columns, and `Negatives.log_excess`."""
 
-
-class PairInputs:
     def __init__(self, graph: Graph, k: int, use_features: bool, fitted: Fitted) -> None:
         self.graph, self._k, self._fitted = graph, k, fitted
         self.edges = edges = Edges.of(graph, fitted)
@@ -80,10 +71,12 @@ class PairInputs:
             nodes,
             mask,
             edges,
-            np.concatenate(tokens, axis=-1, dtype=np.float32) * mask[..., None],
-            np.hstack(measures, dtype=np.float32),
-            self.summary[nodes[:, :2]],
-            self.negatives.log_excess(walks, volumes).astype(np.float32),
+            {"nodes": np.concatenate(tokens, axis=-1, dtype=np.float32) * mask[..., None]},
+            {
+                "measures": np.hstack(measures, dtype=np.float32),
+                "columns": self.summary[nodes[:, :2]],
+                "excess": self.negatives.log_excess(walks, volumes).astype(np.float32),
+            },
         )
 
     def scaled(
@@ -94,7 +87,7 @@ class PairInputs:
             random = np.random.default_rng(0)
             links = random.choice(links_of(self.graph), _FITTED_ON)
             pairs = np.vstack([links, self.negatives.draw(random, _FITTED_ON)])
-            sample = self.describe(pairs).measures
+            sample = self.describe(pairs).summary["measures"]
             self._fitted["pair_knots"] = fit_knots(sample)
             self._fitted["pair_moments"] = np.stack([sample.mean(0), sample.std(0).clip(min=0.05)])
         centre, deviation = self._fitted["pair_moments"]

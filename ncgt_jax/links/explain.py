@@ -9,7 +9,6 @@ from scipy.sparse import csgraph
 
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.links.linker import Linker
-from ncgt_jax.training.inference import infer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,13 +34,12 @@ class PairExplanation:
 def explain_pair(linker: Linker, source: int, target: int) -> PairExplanation:
     import pandas as pd
 
-    graph, inputs, pair = linker.graph, linker.feed.described, np.array([[source, target]])
+    graph, inputs, pair = linker.graph, linker.describer, np.array([[source, target]])
     if source == target:
         raise NcgtError("A node has no link with itself to explain. Give two different nodes.")
     if linker.universe.sides[source] == linker.universe.sides[target] >= 0:
         raise NcgtError("Links are two-sided, and both of these nodes are on one side.")
-    models = [best.weights for best in linker.run.best.values()]
-    outputs = next(infer(linker.run.setup.network, linker.feed, models, pair.astype(np.int32)))
+    outputs = next(linker.run.predictor.outputs(graph, pair))
     found = inputs.describe(pair)
     context = pd.DataFrame({"id": [graph.ids[node] for node in found.nodes[found.mask]]})
     if outputs.attention is not None:

@@ -7,17 +7,19 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
+from ncgt_jax.architectures.context_transformer.adapter import ContextTransformerArchitecture
 from ncgt_jax.architectures.context_transformer.encoder import QUIET, Context, Encoder, dense
 from ncgt_jax.architectures.context_transformer.network import with_bins
-from ncgt_jax.architectures.interface import Outputs
+from ncgt_jax.architectures.interface import Head, Outputs
 from ncgt_jax.architectures.layers.features import drop_features
 from ncgt_jax.architectures.layers.mapping import encode_batch, vmapped
 from ncgt_jax.architectures.layers.noise import fold, survivors
 from ncgt_jax.architectures.layers.ops import AnyArray
 from ncgt_jax.architectures.packing import pad_rows, usual_chunk
 from ncgt_jax.config import ModelConfig
-from ncgt_jax.graph.record import Anchors
-from ncgt_jax.links.describer import PairInputs
+from ncgt_jax.describe.labels import Known
+from ncgt_jax.graph.record import Anchors, Contexts, Graph
+from ncgt_jax.links.describer import PairDescriber
 
 _HEAD_WIDTH = 128
 _COLUMN_WIDTH = 16
@@ -38,7 +40,7 @@ class PairBatch(NamedTuple):
 class PairFeed:
     shared, floats_per_pass = None, 0
 
-    def __init__(self, described: PairInputs, config: ModelConfig, k: int) -> None:
+    def __init__(self, described: PairDescriber, config: ModelConfig, k: int) -> None:
         self.described, self._config = described, config
         self.chunk, slots = max(usual_chunk(), _LEAST_CHUNK), k + 3
         per_layer = 14 * config.hidden_size + 3 * config.mlp_size + 3 * config.heads * slots
@@ -50,8 +52,27 @@ class PairFeed:
         edges = np.pad(found.edges * self._config.use_edges, ((0, 0), (1, 0), (1, 0)))
         edges[:, 0, 1:3] = edges[:, 1:3, 0] = 1
         mask = np.pad(pad_rows(found.mask, count), ((0, 0), (1, 0)), constant_values=True)
-        rest = edges, *self.described.scaled(found.measures), found.columns, found.excess
-        return PairBatch(pad_rows(found.tokens, count), mask, *(pad_rows(x, count) for x in rest))
+        measures, columns, excess = found.summary.values()
+        rest = edges, *self.described.scaled(measures), columns, excess
+        return PairBatch(
+            pad_rows(found.tokens["nodes"], count), mask, *(pad_rows(x, count) for x in rest)
+        )
+
+
+class PairArchitecture(ContextTransformerArchitecture):
+    needs_contexts = False  # A pair's context is selected with its batch.
+    _last: PairFeed | None = None
+
+    def network(self, head: Head) -> "PairTransformer":
+        return PairTransformer(self.config.model)
+
+    def feed(self, graph: Graph, contexts: Contexts, known: Known | None) -> PairFeed:
+        if not self._last or self._last.described.graph is not graph:
+            model, k = self.config.model, self.config.context.k
+            self._last = PairFeed(
+                PairDescriber(graph, k, model.use_features, self.fitted), model, k
+            )
+        return self._last
 
 
 class PairTransformer(nn.Module):

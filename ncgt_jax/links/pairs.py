@@ -9,18 +9,40 @@ import scipy.sparse as sp
 from jaxtyping import Bool, Int
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import Graph, Pairs, Rows
+from ncgt_jax.graph.record import Graph, Rows
+from ncgt_jax.schema.record import DIRECTED, TWO_SIDED, UNDIRECTED
 
 Ends: TypeAlias = Int[np.ndarray, "pairs 2"]  # node numbers
 
-UNDIRECTED, DIRECTED, TWO_SIDED = "undirected", "directed", "two_sided"
 SOURCES, TARGETS, EITHER = 0, 1, -1  # A node's side.
 _MOST_ROUNDS = 200
+_NONE = np.zeros((0, 3), np.int32)
+
+
+class Pairs(NamedTuple):
+    """What a graph's links are, and those that are held out. A run stores these fields."""
+
+    kind: str
+    prefixes: tuple[str, ...]  # Put before the ids of sources and of targets, to keep them apart.
+    is_split: bool  # Otherwise it holds only the pairs that the user gave.
+    sides: Int[np.ndarray, " nodes"]  # int8
+    val: Int[np.ndarray, "val_pairs 3"] = _NONE  # int32: two nodes, and 1 if they are linked
+    test: Int[np.ndarray, "test_pairs 3"] = _NONE
 
 
 def pairs_of(graph: Graph) -> Pairs:
-    assert graph.pairs, "The graph was not read for link prediction."
-    return graph.pairs
+    return Pairs(**graph.of_task)
+
+
+def with_pairs(graph: Graph, pairs: Pairs) -> Graph:
+    schema = dataclasses.replace(graph.schema, kind=pairs.kind)
+    return graph.changed(task="links", of_task=pairs._asdict(), schema=schema)
+
+
+def given_ids(graph: Graph, rows: Rows, end: int) -> list[str]:
+    """As the user wrote them in that column."""
+    prefix = pairs_of(graph).prefixes[end]
+    return [graph.ids[row].removeprefix(prefix) for row in rows]
 
 
 class LinkSet(NamedTuple):

@@ -7,13 +7,13 @@ import numpy as np
 from jaxtyping import Float32
 from sklearn.preprocessing import normalize
 
-from ncgt_jax.links.describer import PairInputs
+from ncgt_jax.links.describer import PairDescriber
 
 _WIDTH, _STEPS = 128, 3
 _FEATURES_WEIGHT = 0.7
 
 
-def positions(inputs: PairInputs, ids: Sequence[str]) -> Float32[np.ndarray, "nodes width"]:
+def positions(inputs: PairDescriber, ids: Sequence[str]) -> Float32[np.ndarray, "nodes width"]:
     """A random projection of short walks (Chen et al. 2019), then a summary of the features."""
     # A node's signs come from its id, so that a grown graph keeps the same space.
     hashes = (hashlib.blake2b(name.encode(), digest_size=_WIDTH // 8).digest() for name in ids)

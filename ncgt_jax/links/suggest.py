@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Bool, Int
 
-from ncgt_jax.analysis.predict import require_top, rows_of
+from ncgt_jax.analysis.predict import require_top
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import Graph, Rows
-from ncgt_jax.links.linker import Linker
+from ncgt_jax.graph.record import Rows
+from ncgt_jax.links.linker import Linker, rows_at
 from ncgt_jax.links.pairs import EITHER, SOURCES, TARGETS, TWO_SIDED, Ends, LinkSet, pairs_of
 from ncgt_jax.selector.similarity import DenseCosine, SparseSimilarity, similarity
 
@@ -21,13 +21,6 @@ ORIGINS = "nearby", "alike", "popular"
 _NEARBY_A_PLACE, _LEAST_NEARBY = 4, 32
 _MOST_SEARCHED = 200_000  # Past so many nodes, only those without candidates search the features.
 _PAIRS_AT_ONCE = 2**20
-
-
-def rows_at(graph: Graph, ids: Iterable[Any], end: int) -> Rows:
-    """An id is looked for on the side of that end first, and then as it stands."""
-    prefix = graph.pairs.prefixes[end] if graph.pairs else ""
-    names = map(str, [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else ids)
-    return rows_of(graph, [prefix * (prefix + name in graph.rows_by_id) + name for name in names])
 
 
 def suggest(
@@ -61,7 +54,7 @@ def suggest(
 
 class _Candidates:
     def __init__(self, linker: Linker, wanted: Rows, top: int) -> None:
-        self._graph, self._top, self._inputs = linker.graph, top, linker.feed.described
+        self._graph, self._top, self._inputs = linker.graph, top, linker.describer
         self.nearby = max(_NEARBY_A_PLACE * top, _LEAST_NEARBY)
         self._is_wanted = np.isin(np.arange(self._graph.num_nodes), wanted)
         self._known, wanted = LinkSet.of(self._graph.adjacency), np.unique(wanted)

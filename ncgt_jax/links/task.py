@@ -11,17 +11,30 @@ import optax
 from jaxtyping import Array, Bool, Float
 from scipy import optimize, special
 
-from ncgt_jax.architectures.interface import Feed, Head, Outputs
+from ncgt_jax.architectures.interface import Architecture, Feed, Head, Outputs
 from ncgt_jax.config import Config
-from ncgt_jax.config.metrics import HITS_AT, Metric
+from ncgt_jax.config.metrics import HITS_AT, Metric, spread
 from ncgt_jax.describe.edges import Edges
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.graph.record import Graph
+from ncgt_jax.links.classic import classic_scores
 from ncgt_jax.links.held_out import with_held_out
 from ncgt_jax.links.negatives import Negatives
-from ncgt_jax.links.pairs import LinkSet, Universe, linked, links_of, pairs_of, seen, whole
+from ncgt_jax.links.network import PairArchitecture
+from ncgt_jax.links.pairs import (
+    Ends,
+    Pairs,
+    Universe,
+    linked,
+    links_of,
+    pairs_of,
+    seen,
+    whole,
+    with_pairs,
+)
+from ncgt_jax.progress import timed
 from ncgt_jax.tasks import ranking
-from ncgt_jax.tasks.interface import Calibration, Task, chosen_metric
+from ncgt_jax.tasks.interface import Calibration, Predictor, Task, chosen_metric
 from ncgt_jax.training.devices import Placement
 from ncgt_jax.training.problem import Batch, Examples, Problem
 
@@ -66,24 +79,36 @@ class Links(Task):
     noun = "links"
     metrics = "roc_auc", "average_precision", "loss"
     ignores = "train.class_weights", "task.min_", "context.method", "model.use_labels"
-    head = Head(1, arity=2)
+    head = Head(1)
     choice: Metric
 
     def __init__(self, graph: Graph, config: Config) -> None:
         super().__init__(with_held_out(graph, config.data), config)
-        self.pairs, self.warnings = pairs_of(self.graph), list[str]()
+        self.pairs, self._is_drawn = (
+            pairs_of(self.graph),
+            not graph.of_task or not any(map(len, pairs_of(graph)[-2:])),
+        )
         self.choice = chosen_metric(config, self.metrics, self.metrics[0], self.noun)
         self.rows = {"val": self.pairs.val, "test": self.pairs.test}
 
+    def architecture(self, config: Config) -> type[Architecture]:
+        return PairArchitecture
+
     def visible(self, graph: Graph) -> Graph:
-        return self._taught
+        """Any other graph is a view that this task made, or one that holds nothing out."""
+        return self._taught if graph is self.graph else graph
+
+    def has_data_of(self, stored: Graph) -> bool:
+        def without_negatives(graph: Graph) -> str:
+            held: Any = {name: linked(getattr(pairs_of(graph), name)) for name in ("val", "test")}
+            return with_pairs(graph, pairs_of(graph)._replace(**held)).fingerprint
+
+        is_alike = self._is_drawn and stored.task == self.graph.task
+        return is_alike and without_negatives(stored) == without_negatives(self.graph)
 
     @functools.cached_property
     def _taught(self) -> Graph:
-        nothing = self.pairs.val[:0]
-        blind = dataclasses.replace(
-            self.graph, pairs=self.pairs._replace(val=nothing, test=nothing)
-        )
+        blind = with_pairs(self.graph, Pairs(*self.pairs[:4]))
         return seen(blind, without=linked(np.vstack([self.pairs.val, self.pairs.test])))
 
     def view(self, split: str) -> Graph:
@@ -110,11 +135,9 @@ class Links(Task):
         def draw(random: np.random.Generator) -> Examples:
             taught = links[random.choice(len(links), count, replace=False)]
             pairs = np.vstack([taught, negatives.draw(random, _NEGATIVES_A_LINK * count)])
-            return Examples(random.permutation(pairs), np.ones(len(pairs), np.float32))
-
-        def truth_among(graph: Graph) -> Any:
-            known = LinkSet.of(graph.adjacency)
-            return lambda anchors: known.holds(anchors).astype(np.float32)
+            is_link = np.arange(len(pairs)) < count
+            drawn = Examples(pairs, is_link.astype(np.float32), np.ones(len(pairs), np.float32))
+            return drawn.take(random.permutation(len(pairs)))
 
         # Random negatives alone would pick an epoch that cannot yet order the best candidates.
         random, with_val = (
@@ -125,19 +148,39 @@ class Links(Task):
         others = Negatives(with_val, strengths).draw(random, _VALIDATION_NEGATIVES)
         sizes = np.array([len(held), len(others)])
         weights = np.repeat(np.array([1, _NEGATIVES_A_LINK]) * sizes.mean() / sizes, sizes)
-        objective = LinkPrediction(self.choice)
-        problem = Problem(
-            network,
-            feed,
-            objective,
-            truth_among(self._taught),
-            draw(np.random.default_rng(0)),
-            Examples(np.vstack([held, others]).astype(np.int32), weights.astype(np.float32)),
-            objective,
-            redraw=draw,
-            val_truth=truth_among(with_val),
+        is_link = np.repeat(np.array([1, 0], np.float32), sizes)
+        val = Examples(
+            np.vstack([held, others]).astype(np.int32), is_link, weights.astype(np.float32)
         )
-        return [problem]
+        objective, first = LinkPrediction(self.choice), draw(np.random.default_rng(0))
+        return [Problem(network, feed, objective, first, val, objective, redraw=draw)]
+
+    def evaluate(
+        self, predictor: Predictor, most_tested: int | None = None, calibrate: bool = True
+    ) -> dict[str, Any]:
+        """Beside the classic scores, on the same pairs."""
+        results: dict[str, Any] = {**predictor.facts(), "metric": self.choice.name}
+        for split, rows in self.rows.items():
+            results[f"{split}_pairs"] = len(rows)
+            if not len(rows):
+                continue
+            view, pairs, is_link = self.view(split), rows[:, :2], rows[:, 2] == 1
+            with timed("evaluate"):
+                logits = pair_logits(predictor, view, pairs)
+            by_seed = [self.scores(seed[:, 0], split) for seed in logits]
+            for name in by_seed[0]:
+                results[f"{split}_{name}"] = spread([seed[name] for seed in by_seed])
+            if split == "val":
+                results["calibration"] = self.calibrate(self.estimates(logits))
+            if split == "test" or not len(self.rows["test"]):
+                classic = classic_scores(view, pairs).items()
+                results["classic"] = {name: ranking_scores(each, is_link) for name, each in classic}
+                # Two standard errors of the ROC AUC of scores that know nothing.
+                luck = 2 * ((len(rows) + 1) / (12 * is_link.sum() * (~is_link).sum())) ** 0.5
+                is_beaten = bool(results[f"{split}_roc_auc"]["mean"] > 0.5 + luck)
+                guessing = self.scores(np.zeros(len(rows)), split)
+                results["guessing"] = {"split": split, "is_beaten": is_beaten} | guessing
+        return results
 
     def estimates(self, logits: Float[np.ndarray, "seeds rows 1"]) -> Float[np.ndarray, "rows 1"]:
         return logits.astype(np.float64).mean(0)
@@ -161,6 +204,13 @@ class Links(Task):
     def scores(self, logits: Float[np.ndarray, " pairs"], split: str) -> dict[str, float]:
         is_link = self.rows[split][:, 2] == 1
         return ranking_scores(logits, is_link) | {"loss": _loss(logits, is_link)}
+
+
+def pair_logits(
+    predictor: Predictor, graph: Graph, pairs: Ends
+) -> Float[np.ndarray, "seeds pairs 1"]:
+    nothing = np.zeros((len(predictor.facts()["seeds"]), 0, 1))
+    return np.concatenate([nothing, *(each.logits for each in predictor.outputs(graph, pairs))], 1)
 
 
 def ranking_scores(

@@ -2,13 +2,18 @@
 
 import contextlib
 import dataclasses
+import errno
+import json
 import logging
 import os
 import re
+import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import jax
 import numpy as np
@@ -16,7 +21,9 @@ from jax.experimental import multihost_utils
 
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.runs import version_1
-from ncgt_jax.storage import fingerprint
+from ncgt_jax.storage import fingerprint, write_json
+
+_SUMS = "checksums.json"  # Of a checkpoint's files. Those of earlier releases have none.
 
 
 class Best(NamedTuple):
@@ -52,7 +59,7 @@ def _root_logger_kept() -> Iterator[None]:
 
 @_root_logger_kept()
 def save(folder: Path, snapshot: Snapshot) -> None:
-    """Every process calls this. Orbax renames a finished save into place; older ones then go."""
+    """Every process calls this. Older checkpoints go once the new one has been read back."""
     from orbax.checkpoint import v1 as ocp
 
     best = {seed: best._asdict() for seed, best in snapshot.best.items()}
@@ -61,15 +68,24 @@ def save(folder: Path, snapshot: Snapshot) -> None:
     )
     path = folder / str(_agreed(_newest(folder)) + 1)
     try:
-        ocp.save(path, tree, custom_metadata={"sha256": _digest(tree)})
-    except (OSError, ValueError) as error:
-        if not (code := _system_code(error)):
-            raise
-        raise OSError(
-            code,
-            f"Cannot write a checkpoint in {folder}: {os.strerror(code)}. "
-            "Once that is mended, the same command resumes the run.",
-        ) from error
+        with _plainly_named(folder) as plain:
+            ocp.save(plain / path.name, tree, custom_metadata={"sha256": _digest(tree)})
+        if jax.process_index() == 0:
+            files = (each.relative_to(path) for each in path.rglob("*") if each.is_file())
+            write_json(path / _SUMS, {f.as_posix(): crc32((path / f).read_bytes()) for f in files})
+        # A load involves every process, and on a network others may not see the save yet.
+        if jax.process_count() == 1:
+            _load(path)
+    except Exception as error:
+        if code := _system_code(error):
+            raise OSError(
+                code,
+                f"Cannot write a checkpoint in {folder}: {os.strerror(code)}. "
+                "Once that is mended, the same command resumes the run.",
+            ) from error
+        if jax.process_index() == 0:
+            shutil.rmtree(path, ignore_errors=True)  # Or it would hide the sound one before it.
+        raise
     if jax.process_index() == 0:
         for other in set(folder.iterdir()) - {path}:
             shutil.rmtree(other, ignore_errors=True)
@@ -80,19 +96,19 @@ def restore(folder: Path) -> Snapshot:
     """The newest checkpoint, or an empty snapshot if there is none."""
     if not (number := _agreed(_newest(folder))):
         return Snapshot()
-    from orbax.checkpoint import v1 as ocp
-
     path = folder / str(number)
     try:
-        tree = ocp.load(path)
-        # Orbax does not checksum the arrays themselves.
-        if _digest(tree) != ocp.metadata(path).custom_metadata["sha256"]:
-            raise ValueError("its checksum does not match")
+        tree = _load(path)
     except Exception as error:  # Orbax and TensorStore report damage in many ways.
         if _newest(folder) > number:  # A live run replaced it while we read.
             return restore(folder)
+        if (code := _system_code(error)) and code != errno.ENOENT:
+            raise NcgtError(
+                f"Cannot read the checkpoint {path}: {os.strerror(code)}. Mend that and try "
+                "again, and keep the run folder."
+            ) from error
         raise NcgtError(
-            f"The checkpoint {path} is damaged ({str(error).partition(chr(10))[0][:80]}). "
+            f"The checkpoint {path} is damaged: a file is missing, cut short or changed. "
             "Restore it from a copy, or delete the run folder to train again."
         ) from error
     best = {
@@ -103,10 +119,57 @@ def restore(folder: Path) -> Snapshot:
     return Snapshot(best, {seed: version_1.state(fields) for seed, fields in latest.items()})
 
 
-def _system_code(error: Exception) -> int | None:
-    """The errno, if any. TensorStore raises a ValueError, with the number in its text."""
-    found = re.search(r"os_error_code='(\d+)'", str(error))
-    return int(found[1]) if found else getattr(error, "errno", None)
+def _load(path: Path) -> dict[str, Any]:
+    from orbax.checkpoint import v1 as ocp
+
+    # Orbax would find damage too, but leave its other reads to print their tracebacks.
+    sums = json.loads((path / _SUMS).read_bytes()) if (path / _SUMS).exists() else {}
+    if any(crc32((path / name).read_bytes()) != value for name, value in sums.items()):
+        raise ValueError("A file has changed.")
+    part = path / "state" / "ocdbt.process_0"
+    with _plainly_named(path.parent) as folder, contextlib.ExitStack() as stack:
+        plain = folder / path.name
+        if part.exists() and not (path / "state" / "manifest.ocdbt").exists():
+            # Earlier releases left this part unmerged under brackets. It holds every array.
+            plain = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            shutil.copytree(path, plain, dirs_exist_ok=True)
+            shutil.copytree(part, plain / "state", dirs_exist_ok=True)
+        tree = ocp.load(plain)
+        # Orbax does not checksum the arrays themselves.
+        if _digest(tree) != ocp.metadata(plain).custom_metadata["sha256"]:
+            raise NcgtError(f"{path} does not read back as it was saved. Check the disk.")
+    return tree
+
+
+@contextlib.contextmanager
+def _plainly_named(folder: Path) -> Iterator[Path]:
+    """Through a link if need be: Orbax takes [ and * for a pattern, and TensorStore \\ for /."""
+    if not re.search(r"[\[*\\]", folder.as_posix()):
+        yield folder
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    # Orbax wants one path in all processes, so those of a host share the link.
+    link = Path(tempfile.gettempdir(), f"ncgt-{_agreed(secrets.randbits(31))}")
+    with contextlib.suppress(FileExistsError):
+        link.symlink_to(folder, target_is_directory=True)
+    if link.resolve() != folder.resolve():
+        raise FileExistsError(errno.EEXIST, str(link))
+    try:
+        yield link
+        multihost_utils.sync_global_devices("checkpoint link")
+    finally:
+        link.unlink(missing_ok=True)
+
+
+def _system_code(error: BaseException | None) -> int | None:
+    """The errno, if any. TensorStore has it in a ValueError's text, and Orbax wraps errors."""
+    if error is None:
+        return None
+    if found := re.search(r"os_error_code='(\d+)'", str(error)):
+        return int(found[1])
+    if isinstance(error, MemoryError):
+        return errno.ENOMEM
+    return getattr(error, "errno", None) or _system_code(error.__cause__ or error.__context__)
 
 
 def _newest(folder: Path) -> int:

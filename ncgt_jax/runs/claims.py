@@ -2,13 +2,16 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 
 from ncgt_jax.errors import NcgtError
+
+# Raised whenever the same settings and data would give other results than in the last release.
+METHOD = 3
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -33,8 +36,15 @@ def read_manifest(path: Path, newest_version: int) -> dict[str, Any]:
     return manifest
 
 
-def refuse_other_job(manifest: Path, newest_version: int, identity: dict[str, Any]) -> None:
-    """Passes if the folder is absent, empty, or this very job's. Writes nothing."""
+def refuse_other_job(
+    manifest: Path,
+    identity: dict[str, Any],
+    compared: Callable[[dict[str, Any]], tuple[dict[str, Any], dict[str, Any]]],
+) -> None:
+    """Passes if the folder is absent, empty, or this very job's. Writes nothing.
+
+    `compared` gives the folder's identity and this one, in a form in which they can be equal.
+    """
     folder = manifest.parent
     if folder.is_file():
         raise NcgtError(f"{folder} is a file, not a folder.")
@@ -44,10 +54,7 @@ def refuse_other_job(manifest: Path, newest_version: int, identity: dict[str, An
         if is_occupied:
             raise NcgtError(f"{folder} has files but no {manifest.name}. Choose another --workdir.")
         return
-    theirs, ours = (
-        read_manifest(manifest, newest_version)["identity"],
-        json.loads(json.dumps(identity)),
-    )
+    theirs, ours = compared(json.loads(json.dumps(identity)))
     is_same_kind = theirs.get("kind") == ours["kind"]
     differences = [
         _difference(name, theirs.get(name, "the default"), ours.get(name, "the default"))

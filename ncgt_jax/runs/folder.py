@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import jax
 
-from ncgt_jax.config import Config
+from ncgt_jax.config import Config, DataConfig
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.runs import checkpoints, claims, inputs
+from ncgt_jax.runs import checkpoints, claims, inputs, version_2
 from ncgt_jax.storage import write_json, write_text
 
 
@@ -23,7 +23,7 @@ class Tried(NamedTuple):
 
 VariantScores: TypeAlias = dict[str, Tried]  # By a variant's text, in order.
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LIBRARIES = (
     "ncgt_jax",
     "jax",
@@ -54,7 +54,20 @@ class RunFolder:
             return held.pop_all()  # type: ignore[return-value]
 
     def _refuse_other_job(self, identity: dict[str, Any]) -> None:
-        claims.refuse_other_job(self.path / "run.json", FORMAT_VERSION, identity)
+        claims.refuse_other_job(self.path / "run.json", identity, self._compared)
+
+    def _compared(self, ours: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A run of an earlier method can be resumed, but its results are not today's."""
+        theirs = (manifest := self.manifest())["identity"]
+        if theirs["method"] != ours["method"] and self.results() is not None:
+            raise NcgtError(
+                f"{self.path} was trained by another version of ncgt_jax. It still predicts, and "
+                "evaluate prints its scores. To train with this version, choose another --workdir."
+            )
+        theirs = theirs | {"method": ours["method"]}
+        if manifest["format_version"] < 3:
+            return version_2.comparable(theirs), version_2.comparable(ours)
+        return theirs, ours
 
     @property
     def has_inputs(self) -> bool:
@@ -87,10 +100,13 @@ class RunFolder:
     def manifest(self) -> dict[str, Any]:
         if not (self.path / "run.json").is_file():
             raise NcgtError(f"{self.path} is not a run folder: it has no run.json.")
-        return claims.read_manifest(self.path / "run.json", FORMAT_VERSION)
+        stored = claims.read_manifest(self.path / "run.json", FORMAT_VERSION)
+        return version_2.manifest(stored) if stored["format_version"] < 3 else stored
 
     def read_inputs(self) -> inputs.Inputs:
-        return inputs.read(self.path / "data", self.manifest()["identity"]["data_fingerprint"])
+        manifest = self.manifest()
+        settings = DataConfig(**manifest["config"]["data"]).changed()
+        return inputs.read(self.path / "data", manifest["identity"]["data_fingerprint"], settings)
 
     def snapshot(self) -> checkpoints.Snapshot:
         return checkpoints.restore(self.path / "checkpoints")

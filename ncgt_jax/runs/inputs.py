@@ -1,5 +1,6 @@
 """The run's own copy of its graph and contexts."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,13 +9,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import SPLITS, Contexts, Features, Graph, Pairs, Targets
-from ncgt_jax.runs import version_1
-from ncgt_jax.storage import atomic_path, read_arrays, write_arrays, write_json
+from ncgt_jax.graph.encoding import Encoding
+from ncgt_jax.graph.record import SPLITS, Contexts, Features, Graph, Targets
+from ncgt_jax.runs import version_1, version_2
+from ncgt_jax.schema.file import read_schema, write_schema
+from ncgt_jax.schema.record import Schema
+from ncgt_jax.storage import atomic_path, fingerprint, read_arrays, write_arrays, write_json
 
 MOST_COPIED_BYTES = 10**9  # Larger memory-mapped features are referred to instead.
 _CSR_PARTS = ("data", "indices", "indptr")
-_PAIR_FACTS, _PAIR_ARRAYS = ("kind", "prefixes", "is_split"), ("sides", "val", "test")
+_VERSION = 3  # A resumed folder keeps its old data beside a newer run.json.
 
 
 class Inputs(NamedTuple):
@@ -35,18 +39,21 @@ def write(folder: Path, inputs: Inputs) -> None:
             arrays |= {f"{name}_{part}": getattr(matrix, part) for part in _CSR_PARTS}
     arrays |= {f"column_{number}": each for number, each in enumerate(graph.columns.values())}
     arrays |= {"targets": graph.targets.values} if graph.targets else {}
-    if pairs := graph.pairs:
-        arrays |= {f"pairs_{name}": getattr(pairs, name) for name in _PAIR_ARRAYS}
+    of_task = {name: each for name, each in graph.of_task.items() if isinstance(each, np.ndarray)}
+    arrays |= {f"task_{name}": each for name, each in of_task.items()}
+    write_schema(folder / "schema.toml", graph.schema)
     write_arrays(folder / "graph.npz", arrays)
     write_arrays(folder / "contexts.npz", inputs.contexts._asdict())
     write_arrays(folder / "fitted.npz", inputs.fitted)
     description = {
+        "version": _VERSION,
         "num_features": graph.num_features,
         "columns": list(graph.columns),
         "targets": graph.targets and {"kind": graph.targets.kind, "names": graph.targets.names},
-        "pairs": pairs and {name: getattr(pairs, name) for name in _PAIR_FACTS},
+        "of_task": {**graph.of_task, **dict.fromkeys(of_task)},
+        "encoding": graph.encoding.as_json(),
         "features_file": _write_dense_features(folder, graph.features),
-        **{name: getattr(graph, name) for name in ("class_names", "notes", "encoding", "ids")},
+        **{name: getattr(graph, name) for name in ("class_names", "notes", "task", "ids")},
     }
     write_json(folder / "graph.json", description)  # Last: it marks the copy as whole.
 
@@ -56,23 +63,31 @@ def _write_dense_features(folder: Path, features: Features) -> str | None:
         return None
     if isinstance(features, np.memmap) and features.nbytes > MOST_COPIED_BYTES:
         source = Path(str(features.filename))
-        if not are_stored(source.parent):  # Another run's folder may well be deleted.
-            return str(source)
+        with contextlib.suppress(OSError, ValueError):  # Not a .npy file.
+            is_whole = fingerprint(np.lib.format.open_memmap(source, "r")) == fingerprint(features)
+            if is_whole and not are_stored(source.parent):  # Another run may well be deleted.
+                return str(source)
     with atomic_path(folder / "features.npy") as partial:
         np.save(partial, features)
     return "features.npy"
 
 
-def read(folder: Path, data_fingerprint: str) -> Inputs:
+def read(folder: Path, data_fingerprint: str, settings: dict[str, Any]) -> Inputs:
+    """`settings` are the run's data settings, which an old format needs."""
     try:
-        stored = json.loads((folder / "graph.json").read_text(encoding="utf-8"))
-        described = version_1.description(stored)
-        graph = _graph(folder, described, read_arrays(folder / "graph.npz"))
-        contexts = Contexts(
-            *map(read_arrays(folder / "contexts.npz").__getitem__, Contexts._fields)
-        )
-        is_current = described == stored
-        fitted = read_arrays(folder / "fitted.npz") if is_current else version_1.fitted(folder)
+        described = json.loads((folder / "graph.json").read_text(encoding="utf-8"))
+        arrays, contexts = (read_arrays(folder / f"{name}.npz") for name in ("graph", "contexts"))
+        version = described.get("version", 2 if "columns" in described else 1)
+        fitted = read_arrays(folder / "fitted.npz") if version > 1 else version_1.fitted(folder)
+        described = version_1.description(described) if version < 2 else described
+        if version < 3:
+            described = version_2.description(described, settings)
+            arrays, fitted = version_2.arrays(arrays), version_2.fitted(fitted)
+            schema = Schema.from_json(described["schema"], str(folder))
+        else:
+            schema = read_schema(str(folder / "schema.toml"))
+        graph = _graph(folder, described, arrays, schema)
+        graph = version_1.with_raw_columns(graph) if version < 2 else graph
     except NcgtError:
         raise
     except Exception as error:  # Damage surfaces as any of a dozen errors of zipfile and NumPy.
@@ -80,10 +95,12 @@ def read(folder: Path, data_fingerprint: str) -> Inputs:
     if graph.fingerprint != data_fingerprint:
         features = folder / (described["features_file"] or "graph.npz")
         raise NcgtError(f"The data in {folder} or {features} is not what the run was trained on.")
-    return Inputs(graph, contexts, fitted)
+    return Inputs(graph, Contexts(*(contexts[name] for name in Contexts._fields)), fitted)
 
 
-def _graph(folder: Path, described: dict[str, Any], arrays: dict[str, np.ndarray]) -> Graph:
+def _graph(
+    folder: Path, described: dict[str, Any], arrays: dict[str, np.ndarray], schema: Schema
+) -> Graph:
     def matrix(name: str, width: int) -> sp.csr_array:
         parts = tuple(arrays[f"{name}_{part}"] for part in _CSR_PARTS)
         return sp.csr_array(parts, shape=(len(described["ids"]), width))
@@ -96,9 +113,10 @@ def _graph(folder: Path, described: dict[str, Any], arrays: dict[str, np.ndarray
         raise NcgtError(f"The run needs its features, {path}, and that file is missing.")
     if targets := described["targets"]:
         targets = Targets(targets["kind"], tuple(targets["names"]), arrays["targets"])
-    if pairs := described["pairs"]:
-        parts = {name: arrays[f"pairs_{name}"] for name in _PAIR_ARRAYS}
-        pairs = Pairs(**pairs | parts | {"prefixes": tuple(pairs["prefixes"])})
+    of_task = {
+        name: arrays.get(f"task_{name}", tuple(each) if isinstance(each, list) else each)
+        for name, each in described["of_task"].items()
+    }
     return Graph(
         adjacency=matrix("adjacency", len(described["ids"])),
         features=features,
@@ -108,9 +126,11 @@ def _graph(folder: Path, described: dict[str, Any], arrays: dict[str, np.ndarray
         test=arrays["test"],
         ids=tuple(described["ids"]),
         class_names=tuple(described["class_names"]),
-        encoding=described["encoding"],
+        schema=schema,
+        encoding=Encoding.from_json(described["encoding"]),
         notes=tuple(described["notes"]),
         targets=targets,
-        pairs=pairs,
+        task=described["task"],
+        of_task=of_task,
         columns={name: arrays[f"column_{at}"] for at, name in enumerate(described["columns"])},
     )

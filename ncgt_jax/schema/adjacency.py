@@ -1,102 +1,79 @@
 """Edges given as a matrix: Matrix Market, SciPy's, or a table with a column for each node."""
 
-import io
-import os
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse as sp
 from jaxtyping import Float, Int
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.schema.numbers import read_numbers
-from ncgt_jax.tables.files import SAVE_AGAIN, ending, existing_file, reading
-from ncgt_jax.tables.forms.delimited import read_bytes
-from ncgt_jax.tables.header import first_rows, is_number, with_header
+from ncgt_jax.schema.numbers import plain_numbers, read_numbers
+from ncgt_jax.schema.record import TWO_SIDED
+from ncgt_jax.tables.forms.matrix import read_matrix
+from ncgt_jax.tables.header import is_number, with_header
 from ncgt_jax.tables.ids import ABSENT, numbering, positions
 from ncgt_jax.tables.limits import require_room
 from ncgt_jax.tables.names import named_ends
 from ncgt_jax.tables.table import Table, as_text, text_column
 from ncgt_jax.wording import examples
 
-BANNER = b"%%matrixmarket"
+# The edges, and the ids of all the rows and of all the columns.
+Listed: TypeAlias = tuple[Table, tuple[pa.ChunkedArray, pa.ChunkedArray]]
 MOST_EDGE_COLUMNS = 4  # A wider square of numbers is no list of edges.
 
 
-def is_matrix_market(path: Path) -> bool:
-    with reading(path, "a table"), pa.input_stream(path) as stream:
-        return ending(path) == ".mtx" or stream.read(len(BANNER)).lower() == BANNER
-
-
-def read_matrix_market(path: Path) -> Any:
-    import scipy.io
-
-    with reading(path, "Matrix Market", SAVE_AGAIN):
-        data = bytes(read_bytes(path, "bytes of text"))
-        rows, _, entries, *_ = scipy.io.mminfo(io.BytesIO(data))
-        require_room(path, rows, "nodes")
-        require_room(path, 3 * entries, "cells")
-        return scipy.io.mmread(io.BytesIO(data))
-
-
-def edges_of_matrix(source: Any, ids: pa.ChunkedArray) -> tuple[Table, pa.ChunkedArray] | None:
-    """The edges and all the nodes' ids, if the source is a matrix whose rows have only numbers."""
-    name, first = "The adjacency matrix", 0
-    if isinstance(source, str | os.PathLike) and not Path(source).expanduser().is_dir():
-        name = str(path := existing_file(source))
-        if ending(path) == ".npz":
-            with reading(path, "a matrix saved by scipy.sparse.save_npz"), path.open("rb") as file:
-                source = sp.load_npz(file)
-                getattr(source, "check_format", list)()  # SciPy trusts a file's indices.
-        elif is_matrix_market(path):
-            source, first = sp.coo_array(read_matrix_market(path)), 1
-    if not sp.issparse(source):
+def edges_of_matrix(source: Any, ids: pa.ChunkedArray, kind: str) -> Listed | None:
+    """If the source is a matrix without ids. `kind` is data.link_kind."""
+    if not (found := read_matrix(source)):
         return None
-    matrix, size = sp.coo_array(source), len(ids) or source.shape[0]
+    name, matrix, first = found
+    require_room(name, max(matrix.shape), "nodes")
+    if kind == TWO_SIDED or (kind == "auto" and matrix.shape[0] != matrix.shape[1]):
+        rows, columns = (as_text(pa.chunked_array([np.arange(n) + first])) for n in matrix.shape)
+        return _listed(name, rows, columns, matrix.row, matrix.col, matrix.data)
+    size = len(ids) or matrix.shape[0]
     if matrix.shape != (size, size) or matrix.dtype.kind == "c":
         raise NcgtError(
             f"{name} is a {' x '.join(map(str, matrix.shape))} matrix of {matrix.dtype}, where "
             f"{size:,} nodes need a real one with a row and a column for each. To give other "
             "edges, list them as source and target."
         )
-    require_room(name, size, "nodes")
     ids = ids if len(ids) else as_text(pa.chunked_array([np.arange(size) + first]))
-    if (places := numbering(ids)) is not None:
-        ids = ids.take(np.argsort(places))
-    order = "in the node table's order" if places is None else "counting up"
-    note = (
-        f"Edges are the entries of {name}. Its rows are the nodes from {ids[0].as_py()!r}, {order}."
-    )
-    return _listed(name, ids.take(matrix.row), ids.take(matrix.col), matrix.data, note), ids
+    ids = ids if (places := numbering(ids)) is None else ids.take(np.argsort(places))
+    return _listed(name, ids, ids, matrix.row, matrix.col, matrix.data)
 
 
-def edges_of_square(table: Table, ids: pa.ChunkedArray) -> tuple[Table, pa.ChunkedArray] | None:
-    """Likewise, if the table's header names nodes. A matrix that names none is refused."""
+def edges_of_square(table: Table, ids: pa.ChunkedArray, kind: str) -> Listed | None:
+    """If the table's header names nodes. A matrix that names none is refused."""
     header = list(table.columns) if table.has_header else [cell.strip() for cell in table.row(0)]
-    height, width = len(table) - (not table.has_header), len(header)
+    body, width = table if table.has_header else table.after(1), len(header)
     if width < 3 or named_ends(header) or not all(map(table.is_plain, table.columns)):
         return None
-    body = table if table.has_header else table.after(1)
-    if height == width - 1 == len(set(header[1:])) and set(header[1:]) == set(
-        body.text(next(iter(table.columns))).to_pylist()
+    row_ids, is_matrix = body.text(next(iter(table.columns))), _is_mostly_zeros(body, ids)
+    if len(body) == width - 1 == len(set(header[1:])) and set(header[1:]) == set(
+        row_ids.to_pylist()
     ):
         if is_number(header[0]) and width <= MOST_EDGE_COLUMNS:
             return None  # Three edges can look so by chance.
-        header, row_ids = header[1:], body.text(next(iter(table.columns)))
-    elif height == width == len(set(header)) and _are_nodes(header, ids):
+        header = header[1:]
+    elif len(body) == width == len(set(header)) and _are_nodes(header, ids):
         has_index = table.index is not None and set(header) == set(as_text(table.index).to_pylist())
         row_ids = as_text(table.index) if has_index else text_column(header)
-    else:
-        _refuse_bare_matrix(table, ids)
+    elif not is_matrix:
         return None
+    elif kind in (TWO_SIDED, "auto") and len(row_ids.unique()) == len(body):
+        header = header[1:]
+    else:
+        raise NcgtError(
+            f"{table.name} looks like an adjacency matrix, {len(table):,} x {width:,}, that does "
+            "not name its nodes. Put the same ids in its first row and first column, or pass it to "
+            "from_arrays. If it is a list of edges, set data.edge_columns."
+        )
     table = table if table.has_header else with_header(table)
     rows, values = zip(*(_entries(table, name) for name in header), strict=True)
     columns = np.repeat(np.arange(len(header)), [len(each) for each in rows])
-    note = f"Edges are the entries of {table.name}, a matrix: from each row's node to a column's."
-    ends = row_ids.take(np.concatenate(rows)), text_column(header).take(columns)
-    return _listed(table.name, *ends, np.concatenate(values), note), row_ids
+    entries = np.concatenate(rows), columns, np.concatenate(values)
+    return _listed(table.name, row_ids, text_column(header), *entries)
 
 
 def _are_nodes(header: list[str], ids: pa.ChunkedArray) -> bool:
@@ -111,7 +88,7 @@ def _are_nodes(header: list[str], ids: pa.ChunkedArray) -> bool:
 def _entries(
     table: Table, name: str
 ) -> tuple[Int[np.ndarray, " edges"], Float[np.ndarray, " edges"]]:
-    values, is_word, *_ = read_numbers(table, name)
+    values, is_word = read_numbers(table, name)
     if is_word.any():
         raise NcgtError(
             f"{table.name} is a matrix, but its column {name!r} has "
@@ -121,33 +98,30 @@ def _entries(
     return rows, values[rows]
 
 
-def _refuse_bare_matrix(table: Table, ids: pa.ChunkedArray) -> None:
-    height, width = len(table), len(table.columns)
-    if width <= MOST_EDGE_COLUMNS and not height == width == len(ids):
-        return
-    columns = {name: as_text(cells[:50]) for name, cells in table.columns.items()}
-    cells = [cell for row in first_rows(Table("", columns))[1:] for cell in row[1:] if cell]
-    if not cells or not all(map(is_number, cells)):
-        return
-    zeros = sum(float(cell) == 0 for cell in cells) / len(cells)
-    has_ids = len(set(columns[list(columns)[1]].to_pylist())) > 3 and len(table) > 2 * width
-    is_square = abs(height - width) <= 1 and (zeros > 0.1 or width == len(ids))
-    if is_square or (zeros > 0.5 and not has_ids):
-        raise NcgtError(
-            f"{table.name} looks like an adjacency matrix, {height:,} x {width:,}, that does not "
-            "name its nodes. Put the same ids in its first row and first column, or pass it to "
-            "from_arrays. If it is a list of edges, set data.edge_columns."
-        )
+def _is_mostly_zeros(body: Table, ids: pa.ChunkedArray) -> bool:
+    """Or else square, and all numbers. A list of edges has ids in its second column."""
+    height, names = len(body), list(body.columns)
+    if not height or (len(names) <= MOST_EDGE_COLUMNS and not height + 1 == len(names) == len(ids)):
+        return False
+    found = [plain_numbers(body.head(200), name) for name in names[1:200]]
+    if any(each.is_word.any() for each in found):
+        return False
+    are_zero = np.nan_to_num([each.values for each in found]) == 0
+    is_square = abs(height - len(names)) <= 2 and (are_zero.mean() > 0.1 or len(names) == len(ids))
+    has_ids = len(np.unique(found[0].values)) > 12 and are_zero[0].mean() < 0.3
+    return bool(is_square or (are_zero.mean() > 0.5 and not has_ids))
 
 
 def _listed(
     name: str,
-    sources: pa.ChunkedArray,
-    targets: pa.ChunkedArray,
+    row_ids: pa.ChunkedArray,
+    column_ids: pa.ChunkedArray,
+    rows: Int[np.ndarray, " edges"],
+    columns: Int[np.ndarray, " edges"],
     weights: Float[np.ndarray, " edges"],
-    note: str,
-) -> Table:
-    columns = {"source": sources, "target": targets}
+) -> Listed:
+    cells = {"source": row_ids.take(rows), "target": column_ids.take(columns)}
     if (weights != 1).any():
-        columns["weight"] = pa.chunked_array([weights.astype(float)])
-    return Table(name, columns, notes=(note,))
+        cells["weight"] = pa.chunked_array([weights.astype(float)])
+    note = f"Edges are the entries of {name}, whose rows are the nodes {examples(row_ids)}."
+    return Table(name, cells, is_typed=False, notes=(note,)), (row_ids, column_ids)

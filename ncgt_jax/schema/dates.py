@@ -1,118 +1,172 @@
-"""Reads a column of dates, times of day or durations as a number of days."""
+"""Dates and durations: how a column writes them, and their values in microseconds."""
 
-import re
-from typing import Any, NamedTuple
+import contextlib
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int64
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.tables.table import Table
-from ncgt_jax.wording import GAPS, examples
+from ncgt_jax.schema.record import DAY_FIRST, MONTH_FIRST, Column
+from ncgt_jax.tables.table import Table, are_gaps, matches
+from ncgt_jax.wording import examples
 
-DAY_FIRST, MONTH_FIRST = "day first", "month first"
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?"
-_THEN = rf"(?:,?[ T]{_CLOCK} ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$"
-_MONTH = "(?:JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*"
-_ISO = rf"^\d{{4}}[-/.]\d\d?[-/.]\d\d?{_THEN}"
-_MONTHS = r"^(?:19|20)\d\d-(?:0[1-9]|1[0-2])$"
-_SPELT = rf"^(?:\d\d?[ -]{_MONTH}[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}){_THEN}"
-_NUMBERED = rf"^(?:\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d){_THEN}"
-_TIME = rf"^{_CLOCK}$"
-_DATED = "|".join((_ISO, _SPELT, _NUMBERED))
+MICROSECONDS_A_DAY = 86_400_000_000
+_MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()  # noqa: SIM905
+_HOURS_FROM_UTC = {"": 0.0, "Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1}
+_HOURS_FROM_UTC |= {"CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "IST": 5.5, "HKT": 8, "SGT": 8}
+_HOURS_FROM_UTC |= {"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EDT": -4}
+_HOURS_FROM_UTC |= {"EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
+_CLOCK = r"(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AP]M)?"
+_ZONE = r" ?(?P<zone>[A-Z]{1,4})? ?(?:(?P<ahead>[+-]\d\d):?(?P<ahead_minutes>\d\d)?)?"
+_DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>\d\d(?:\d\d)?)"
+_NAME, _NTH = rf"(?P<month>{'|'.join(_MONTHS)})[A-Z]*\.?", "(?:ST|ND|RD|TH)?"
+_CLEAR_DATES = (
+    rf"(?P<year>\d{{4}})[-/.]{_MONTH}[-/.]{_DAY}",
+    r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)(?P<day>)",
+    rf"{_DAY}{_NTH}\.?[ /-]{_NAME},?[ /-]{_YEAR}",
+    rf"{_NAME} +{_DAY}{_NTH},? {_YEAR}",
+)
+_BY_ORDER = {
+    DAY_FIRST: rf"{_DAY}[-/.]{_MONTH}[-/.]{_YEAR}",
+    MONTH_FIRST: rf"{_MONTH}[-/.]{_DAY}[-/.]{_YEAR}",
+}
+_NUMBERED = r"^(\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d)\b"
+_SPANS = (
+    rf"^(?:(?P<days>-?\d+) DAYS?,? ?\+?)?(?:{_CLOCK})?$",
+    r"^P(?:(?P<days>\d+)D)?T?(?:(?P<hour>\d+)H)?(?:(?P<minute>\d+)M)?(?:(?P<second>\d+(?:\.\d+)?)S)?"
+    r"(?P<half>)$",
+)
 
 
-class Dates(NamedTuple):
-    days: Float[np.ndarray, " rows"]  # Since 1970, in UTC; NaN in gaps and in place of words.
-    is_word: Bool[np.ndarray, " rows"]
-    kind: str  # "date", or "duration" for what has no place in the calendar
-    order: str = ""  # Of dates such as 01/02/2024.
+class Times(NamedTuple):
+    ticks: Int64[np.ndarray, " rows"]  # Microseconds; of dates, since 1970 in UTC.
+    is_known: Bool[np.ndarray, " rows"]
+    is_word: Bool[np.ndarray, " rows"]  # True where a cell holds something else.
+    has_zone: Bool[np.ndarray, " rows"]
 
 
-def read_dates(table: Table, name: str, order: str = "") -> Dates | None:
-    """None unless most of the column's values are dates. `order` is that of training."""
-    cells = table.columns[name]
-    if pa.types.is_temporal(cells.type) and not pa.types.is_interval(cells.type):
-        return _typed(cells)
+def time_type(table: Table, name: str) -> str:
+    """`date` or `duration` if most of the column's values are one, and otherwise nothing."""
+    kind = table.columns[name].type
+    if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
+        return "date" if pa.types.is_timestamp(kind) or pa.types.is_date(kind) else "duration"
     if not table.is_plain(name):
-        return None
-    encoded = table.text(name).combine_chunks().dictionary_encode()
-    text = pc.utf8_upper(pc.utf8_trim_whitespace(encoded.dictionary))
-    is_filled = ~pc.is_in(pc.utf8_lower(text), pa.array(GAPS)).to_numpy(zero_copy_only=False)
-    filled, days = int(is_filled.sum()), np.full(len(text), np.nan)
-    if filled and _matches(text, _TIME).sum() == filled:
-        kind, days[is_filled] = "duration", _parsed(_prefixed(text.filter(is_filled)), "mixed")
-    elif filled and _matches(text, _MONTHS).sum() == filled:
-        kind, days[is_filled] = "date", _parsed(text.filter(is_filled), "%Y-%m")
-    elif 2 * _matches(text, _DATED).sum() > filled:
-        kind, is_iso, is_spelt = "date", _matches(text, _ISO), _matches(text, _SPELT)
-        iso = pc.replace_substring_regex(text.filter(is_iso), " ?UTC$", "Z")
-        days[is_iso] = _parsed(iso, "ISO8601")
-        is_left = is_spelt | (is_iso & np.isnan(days))
-        days[is_left] = _parsed(text.filter(is_left), "mixed")
-        if (is_numbered := _matches(text, _NUMBERED)).any():
-            days[is_numbered], order = _numbered(table, name, text.filter(is_numbered), order)
-    else:
-        return None
-    if 2 * np.isnan(days[is_filled]).sum() > filled:  # Such as codes of the form 1234-56-78.
-        return None
-    codes = encoded.indices.to_numpy()
-    return Dates(days[codes], (is_filled & np.isnan(days))[codes], kind, order)
+        return ""
+    text = _tidied(table.text(name).unique()[:1000])
+    text = text.filter(~are_gaps(text))
+    if len(text) and 2 * _durations(text).is_known.sum() > len(text):
+        return "duration"
+    is_date = _dates(text, DAY_FIRST).is_known | _dates(text, MONTH_FIRST).is_known
+    # Seasons, such as 2019-20, can look like months.
+    least = len(text) if matches(text, r"^\d{4}-\d\d$").any() else len(text) // 2 + 1
+    return "date" if len(text) and is_date.sum() >= least else ""
 
 
-def _typed(cells: pa.ChunkedArray) -> Dates:
-    is_date = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
-    unit: Any = getattr(cells.type, "unit", "D" if cells.type == pa.date32() else "ms")
-    ticks = cells.cast(pa.int32() if cells.type.bit_width == 32 else pa.int64())
-    days = ticks.cast(pa.float64(), safe=False).to_numpy() / (
-        np.timedelta64(1, "D") / np.timedelta64(1, unit)
-    )
-    return Dates(days, np.zeros(len(days), bool), "date" if is_date else "duration")
-
-
-def _matches(text: pa.Array, pattern: str) -> Bool[np.ndarray, " texts"]:
-    return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
-
-
-def _prefixed(times: pa.Array) -> pa.Array:
-    return pc.utf8_replace_slice(times, 0, 0, "1970-01-01 ")
-
-
-def _parsed(text: pa.Array, form: str) -> Float[np.ndarray, " texts"]:
-    import pandas as pd
-
-    moments = pd.to_datetime(text.to_pandas(), format=form, utc=True, errors="coerce")
-    return _typed(pa.chunked_array([pa.array(moments)])).days
-
-
-def _numbered(
-    table: Table, name: str, text: pa.Array, order: str
-) -> tuple[Float[np.ndarray, " texts"], str]:
-    """The order is that under which more are dates. Points always follow the day."""
-    parts = r"^(\d+)[-/.](\d+)[-/.](\d+),?"
-    # Two digits of a year are 1969 to 2068, as in POSIX.
-    text = pc.replace_substring_regex(text, r"^(\d+[-/.]\d+[-/.])(69|[7-9]\d)\b", r"\119\2")
-    text = pc.replace_substring_regex(text, r"^(\d+[-/.]\d+[-/.])(\d\d)\b", r"\120\2")
-    readings = {}
-    for each, iso in (DAY_FIRST, r"\3-\2-\1"), (MONTH_FIRST, r"\3-\1-\2"):
-        spelt = pc.replace_substring_regex(text, parts, iso)
-        is_date = _matches(spelt, r"^\d+-(0?[1-9]|1[0-2])-")
-        readings[each] = days = np.where(is_date, _parsed(spelt, "ISO8601"), np.nan)
-        is_left = is_date & np.isnan(days)
-        days[is_left] = _parsed(spelt.filter(is_left), "mixed")
-    faults = {each: int(np.isnan(days).sum()) for each, days in readings.items()}
-    if len(set(faults.values())) > 1:
-        order = min(faults, key=faults.__getitem__)
-    elif not order and re.match(r"\d+\.", text[0].as_py()):
-        order = DAY_FIRST
-    elif not order and not np.array_equal(
-        readings[DAY_FIRST], readings[MONTH_FIRST], equal_nan=True
-    ):
+def infer_order(table: Table, name: str, stated: str = "") -> str:
+    """That under which more are dates. Empty if none depends on it. Asks if nothing shows it."""
+    if not table.is_plain(name):
+        return ""
+    text = _tidied(table.text(name).unique())
+    text = text.filter(matches(text, _NUMBERED))
+    by_day, by_month = _dates(text, DAY_FIRST), _dates(text, MONTH_FIRST)
+    if lead := by_day.is_known.sum() - by_month.is_known.sum():
+        return DAY_FIRST if lead > 0 else MONTH_FIRST
+    if stated or matches(text, r"^\d+\.").any():  # Points always follow the day.
+        return stated or DAY_FIRST
+    if len(unclear := text.filter(by_day.ticks != by_month.ticks)):
         raise NcgtError(
-            f"{table.name}: the dates in column {name!r}, such as {examples(text, 2)}, could have "
-            "the day or the month first. Write them as 2024-01-31, or list the column in "
-            "data.exclude_columns."
+            f"{table.name}: the dates in column {name!r}, such as {examples(unclear, 2)}, could "
+            "have the day or the month first. Set data.date_order, or write them as 2024-01-31."
         )
-    return readings[order or DAY_FIRST], order
+    return ""
+
+
+def read_times(table: Table, name: str, column: Column) -> Times:
+    cells = table.columns[name]
+    if not table.is_plain(name) and time_type(table, name) == column.type:
+        return _typed(cells)
+    text = table.text(name)
+    for zone in (None, "UTC") if column.type == "date" else ():
+        with contextlib.suppress(pa.ArrowInvalid):  # The usual column, read far faster.
+            text[:100].cast(pa.timestamp("us", zone))
+            return _typed(text.cast(pa.timestamp("us", zone)))
+    encoded = text.combine_chunks().dictionary_encode()
+    text = _tidied(encoded.dictionary)
+    if column.type == "date":
+        times = _dates(text, column.order or infer_order(table, name) or DAY_FIRST)
+    else:
+        times = _durations(text)
+    return Times(*(field[encoded.indices] for field in times))
+
+
+def _typed(cells: pa.ChunkedArray) -> Times:
+    has_zone, is_known = bool(getattr(cells.type, "tz", None)), np.asarray(cells.is_valid())
+    if pa.types.is_date(cells.type):
+        cells = cells.cast(pa.timestamp("ms"))
+    counts = cells.cast(pa.int32() if cells.type.bit_width == 32 else pa.int64()).fill_null(0)
+    spans = counts.to_numpy().astype(f"timedelta64[{cells.type.unit}]").astype("timedelta64[us]")
+    return Times(spans.astype(np.int64), is_known, np.zeros_like(is_known), is_known & has_zone)
+
+
+def _tidied(text: pa.Array) -> pa.Array:
+    """In upper case, without a weekday or a zone's long name, and with the year before the time."""
+    text = pc.utf8_upper(pc.utf8_trim_whitespace(text))
+    around = r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? | ?[\[(][A-Z][A-Z_/ ]+[\])]$|^NAT$"
+    text = pc.replace_substring_regex(text, around, "")
+    return pc.replace_substring_regex(text, r"^([A-Z]+ +\d+) (\d+:\d\d.*) (\d{4})$", r"\1 \3 \2")
+
+
+def _dates(text: pa.Array, order: str) -> Times:
+    ticks, is_known, has_zone = np.zeros(len(text), np.int64), *np.zeros((2, len(text)), bool)
+    for pattern in *_CLEAR_DATES, _BY_ORDER[order]:
+        parts = pc.extract_regex(text, rf"^{pattern}(?:,?[ T](?:AT )?{_CLOCK}{_ZONE})?$")
+        fits = np.asarray(parts.is_valid())
+        rows = np.flatnonzero(fits if pattern in _CLEAR_DATES else fits & matches(text, _NUMBERED))
+        ticks[rows], is_known[rows], has_zone[rows] = _moments(parts.take(rows))
+    return Times(ticks * is_known, is_known, ~is_known & ~are_gaps(text), has_zone)
+
+
+def _moments(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Their ticks, whether the calendar has them, and whether they have a zone."""
+    year, month = _field(parts, "year"), parts.field("month")
+    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)  # As in POSIX.
+    for number, name in enumerate(_MONTHS, 1):
+        month = pc.replace_substring(month, name, str(number))
+    month, day = np.asarray(month.cast(pa.int64())), _field(parts, "day", "1").astype(np.int64)
+    first = ((year.astype(np.int64) - 1970) * 12 + month - 1).astype("datetime64[M]")
+    date = first.astype("datetime64[D]") + day - 1
+    zone = pc.index_in(parts.field("zone"), pa.array(list(_HOURS_FROM_UTC)))
+    ahead = _field(parts, "ahead")
+    ahead = ahead + np.copysign(_field(parts, "ahead_minutes") / 60, ahead)
+    ahead += np.array([*_HOURS_FROM_UTC.values(), 0])[zone.fill_null(-1)]
+    clock = _clock(parts)
+    is_real = (date.astype("datetime64[M]") == first) & (month >= 1) & (month <= 12)
+    is_real &= np.asarray(zone.is_valid()) & (clock <= MICROSECONDS_A_DAY)
+    ticks = date.astype(np.int64) * MICROSECONDS_A_DAY + clock - (ahead * 3.6e9).astype(np.int64)
+    return ticks, is_real, matches(parts.field("zone"), ".") | matches(parts.field("ahead"), ".")
+
+
+def _durations(text: pa.Array) -> Times:
+    """Times of day count from midnight."""
+    ticks, is_known = np.zeros(len(text), np.int64), np.zeros(len(text), bool)
+    for pattern in _SPANS:
+        parts = pc.extract_regex(text, pattern)
+        rows = np.flatnonzero(np.asarray(parts.is_valid()) & matches(text, r"\d"))
+        days = _field(parts := parts.take(rows), "days").astype(np.int64)
+        ticks[rows], is_known[rows] = days * MICROSECONDS_A_DAY + _clock(parts), True
+    return Times(ticks, is_known, ~is_known & ~are_gaps(text), np.zeros_like(is_known))
+
+
+def _clock(parts: pa.StructArray) -> Int64[np.ndarray, " cells"]:
+    hour, half = _field(parts, "hour"), parts.field("half")
+    hour = np.where(matches(half, "M"), hour % 12 + 12 * matches(half, "P"), hour)
+    seconds = 3600 * hour + 60 * _field(parts, "minute") + _field(parts, "second")
+    return np.rint(1e6 * seconds).astype(np.int64)
+
+
+def _field(parts: pa.StructArray, name: str, absent: str = "0") -> Float[np.ndarray, " cells"]:
+    text = parts.field(name)
+    return np.asarray(pc.if_else(pc.equal(text, ""), absent, text).cast(pa.float64()))

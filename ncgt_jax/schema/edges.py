@@ -1,233 +1,196 @@
-"""Reads an edge table: whether it has a header, and which columns are its ends and weights."""
+"""An edge table's schema: which columns are its ends, its weights, and the flags of real links."""
 
+import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Float
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.schema.adjacency import edges_of_matrix, edges_of_square
-from ncgt_jax.schema.numbers import read_numbers
-from ncgt_jax.tables.forms.neo4j import own_part
-from ncgt_jax.tables.header import first_rows, is_like, is_number, is_numbering, with_header
-from ncgt_jax.tables.ids import as_integers, share_found, without_fractions
-from ncgt_jax.tables.names import WEIGHTS, is_edge_key_name, name_key, named_ends
-from ncgt_jax.tables.read import open_table
-from ncgt_jax.tables.table import Table, joined, text_column
-from ncgt_jax.wording import WARNING, counted, examples
+from ncgt_jax.schema.dates import time_type
+from ncgt_jax.schema.edge_header import FEW_ROWS
+from ncgt_jax.schema.headings import (
+    AMOUNT,
+    ITEM,
+    LINK,
+    MUTUAL,
+    ONE_WAY,
+    OUTCOME,
+    PERSON,
+    TIME,
+    stems,
+    suggests,
+)
+from ncgt_jax.schema.numbers import are_whole, infer_marks, plain_numbers
+from ncgt_jax.schema.record import (
+    DESTINATION,
+    LEFT_OUT,
+    LINKED,
+    SOURCE,
+    WEIGHT,
+    Column,
+    TableSchema,
+)
+from ncgt_jax.tables.ids import share_found
+from ncgt_jax.tables.names import WEIGHTS, is_code_name, is_edge_key_name, named_ends
+from ncgt_jax.tables.table import Table, are_gaps, distinct, matches
+from ncgt_jax.wording import GAPS, examples
 
-TIMES = 5e8, 4e9  # Unix times from 1985 to 2096, in seconds.
-FEW_ROWS = 20  # Among fewer, a pattern could be chance.
-
-
-class Ends(NamedTuple):
-    """A table of pairs, before its ids are looked up."""
-
-    table: Table
-    names: tuple[str, str]  # The columns of sources and of targets.
-    weights: Float[np.ndarray, " pairs"] | None
-    nodes: pa.ChunkedArray | None = None  # A matrix also tells of nodes that have no edges.
-
-    def text(self, end: int) -> pa.ChunkedArray:
-        return self.table.text(self.names[end])
-
-    def spelt_like(self, ids: pa.ChunkedArray, notes: list[str]) -> "Ends":
-        """With 7.0 as 7, unless the `ids` known so far have 7.0."""
-        columns = dict(self.table.columns)
-        for end, name in enumerate(self.names):
-            cells = self.text(end)
-            if (whole := without_fractions(cells, ids)) is not cells:
-                columns[name] = whole
-                shown = examples(cells.filter(pc.not_equal(cells, whole)), 1)
-                notes.append(f"Read ids in {name!r} of {self.table.name} as integers: {shown}.")
-        return self._replace(table=self.table.changed(columns=columns))
-
-
-def read_ends(
-    source: Any,
-    ids: pa.ChunkedArray,
-    names: Sequence[str],
-    notes: list[str],
-    encoding: str = "utf-8",
-) -> Ends:
-    """`ids` are those known so far, if any, which help to tell a header from a first pair."""
-    if isinstance(source, np.ndarray | list | tuple):
-        names = ()
-    if not (matrix := edges_of_matrix(source, ids)):
-        edges = open_table(source, "edge", encoding)
-        matrix = None if names else edges_of_square(edges, ids)
-    if matrix:
-        edges, nodes = matrix
-        notes.extend(edges.notes)
-        weights = _weights(edges, "weight") if "weight" in edges.columns else None
-        return Ends(edges, ("source", "target"), weights, nodes)
-    edges = own_part(edges if edges.has_header else _from_first_edge(edges, ids, names), "edge")
-    notes.extend(edges.notes)
-    names = _given_columns(edges, names) if names else _likely_columns(edges, ids, notes)
-    notes.append(_account(edges, names))
-    return Ends(edges, (names[0], names[1]), _weights(edges, names[2]) if names[2:] else None)
+YES = "1", "1.0", "true", "yes", "pos", "positive"
+NO = "0", "0.0", "-1", "-1.0", "false", "no", "neg", "negative"
+# Unix times from 1985 to 2096 in four units, dates such as 20240124, and years.
+_TIMES = *((5e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)), (19e6, 21e6), (1900, 2100)
+_FEW_VALUES = 10  # A column with so few is likelier a kind of edge than an end.
 
 
-def _from_first_edge(edges: Table, ids: pa.ChunkedArray, names: Sequence[str]) -> Table:
-    """Takes a header, or a line of counts, off the top."""
-    row, *below = first_rows(edges)
-    is_named = any(not name.isdigit() or name == "0" for name in names)
-    if not names:
-        _refuse_rows_of_ends(edges)
-    # A lone number beside an empty cell is half an edge, unless pandas so heads a Series.
-    is_unnamed = not row[0] and not (len(row) == 2 and row[1].isdigit() and row[1] != "0")
-    if is_named or is_unnamed or named_ends(row) or set(map(name_key, row)) & set(WEIGHTS):
-        return with_header(edges)
-    if not names and _are_counts(row, edges.after(1), ids):
-        return edges.after(1).noting(
-            f"Skipped the first row, {' '.join(row)!r}, which counts the nodes and edges. If it "
-            "is an edge, put a header above it."
-        )
-    if not names and is_numbering(row) and edges.separator != " " and len(row) > 1:
-        return _below_pandas_header(edges, ids, below)
-    later = (cells[1:] for cells in list(edges.columns.values())[:2])
-    is_edge = (
-        all(map(is_number, filter(None, row[:2])))
-        or share_found(text_column(edges.row(0)[:2]), ids if len(ids) else joined(*later))
-        or (not len(ids) and is_like(row[0], [each[0] for each in below]))
-    )
-    if not is_edge and len(row) == 2 and row[0] == row[1]:  # Such as node_id twice.
-        return edges.after(1).noting(f"Skipped the header {' '.join(row)!r}.")
-    return edges if is_edge else with_header(edges)
+def infer_edges(
+    table: Table, ids: pa.ChunkedArray, names: Sequence[str], stated: TableSchema, is_links: bool
+) -> TableSchema:
+    """`ids` are the nodes known so far, and `names` is data.edge_columns."""
+    source, destination = infer_ends(table, ids, names, stated)
+    columns = {
+        source: Column(SOURCE, prefix=stated.columns.get(stated.first(SOURCE), Column()).prefix),
+        destination: stated.columns.get(stated.first(DESTINATION), Column(DESTINATION)),
+    }
+    kept = {table.find(name): column for name, column in stated.columns.items()}
+    is_as_stated = {source, destination} <= kept.keys()
+    others = [name for name in table.columns if name not in columns]
+    if names:
+        weight = _given(table, names[2]) if names[2:] else ""
+    elif is_as_stated or (stated.first(SOURCE) and not stated.first(WEIGHT)):
+        weight = table.find(stated.first(WEIGHT))
+    else:
+        weight = _likely_weight(table, others)
+    if weight:
+        marks = kept.get(weight, Column()).marks or infer_marks(table, weight)
+        columns[weight] = Column(WEIGHT, marks=marks)
+    if (is_as_stated and (flag := table.find(stated.first(LINKED)))) or (
+        not names and (flag := _link_flag(table, {*others} - {*kept, weight}, is_links))
+    ):
+        columns[flag] = Column(LINKED)
+    columns |= {name: Column(LEFT_OUT) for name in others if name not in columns}
+    return TableSchema(columns, table.has_header)
 
 
-def _refuse_rows_of_ends(edges: Table) -> None:
-    """PyTorch Geometric's edge_index, saved as it is, has a column for each edge."""
-    if len(edges) <= 3 and len(edges.columns) > 10 and all(map(is_number, edges.row(0)[1:])):
+def infer_ends(
+    table: Table, ids: pa.ChunkedArray, names: Sequence[str], stated: TableSchema
+) -> tuple[str, str]:
+    if names:
+        return _given(table, names[0]), _given(table, names[1])
+    source, destination = (table.find(stated.first(role)) for role in (SOURCE, DESTINATION))
+    if source and destination:
+        return source, destination
+    if (graph := table.find("graph_id")) and (count := len(table.text(graph).unique())) > 1:
         raise NcgtError(
-            f"{edges.name} has {counted(len(edges), 'row')} of {len(edges.columns):,} cells, so "
-            "each edge seems to be a column. Transpose it, or set data.edge_columns if it is not."
-        )
-
-
-def _are_counts(row: Sequence[str], rest: Table, ids: pa.ChunkedArray) -> bool:
-    """`nodes edges`, or Matrix Market's `nodes nodes edges`."""
-    if not (len(row) in (2, 3) and row[0].isdigit() and len(set(row[:-1])) == 1 and len(rest)):
-        return False
-    if row[-1] != str(len(rest)):
-        return False
-    if len(ids):
-        return int(row[0]) == len(ids)
-    ends = as_integers(joined(rest.text("1"), rest.text("2")))
-    return ends is not None and int(row[0]) >= ends.max()
-
-
-def _below_pandas_header(edges: Table, ids: pa.ChunkedArray, below: list[tuple[str, ...]]) -> Table:
-    """pandas calls columns 0 and 1, which is also the likeliest first edge."""
-    first = edges.separator.join(edges.row(0))
-    no_such_nodes = len(ids) and share_found(text_column(["0", "1"]), ids) < 1
-    no_such_ids = any(not is_number(cell) for row in below for cell in row[:2])
-    has_fractions = all(row[2:] and "." in row[2] for row in below)
-    # A list that starts from node 0 goes on from there.
-    is_abrupt = len(below) >= FEW_ROWS and not {"0", "1", "2"} & set(below[0][:2])
-    if below and (no_such_nodes or no_such_ids or has_fractions or is_abrupt):
-        return edges.after(1).noting(
-            f"Skipped {first!r}, as the header that pandas writes. If it is an edge, set "
-            "data.edge_columns=1,2."
-        )
-    return edges.noting(
-        f"{WARNING}{edges.name} starts with {first!r}, which is read as an edge. If it is the "
-        "header that pandas writes, set data.edge_columns=0,1."
-    )
-
-
-def _given_columns(edges: Table, given: Sequence[str]) -> list[str]:
-    by_number = {str(number): name for number, name in enumerate(edges.columns, 1)}
-    return [
-        edges.find(name) or by_number.get(name) or edges.require(name, "data.edge_columns")
-        for name in given
-    ]
-
-
-def _likely_columns(edges: Table, ids: pa.ChunkedArray, notes: list[str]) -> list[str]:
-    if (graph := edges.find("graph_id")) and (count := len(edges.text(graph).unique())) > 1:
-        raise NcgtError(
-            f"{edges.name} holds {count:,} graphs, by column {graph!r}. Keep one, or give the "
+            f"{table.name} holds {count:,} graphs, by column {graph!r}. Keep one, or give the "
             "nodes ids that differ between graphs and set data.edge_columns."
         )
-    weight = next(filter(None, map(edges.find, WEIGHTS)), "")
-    if not edges.has_header and len(edges.columns) == 3:
-        weight = "3" if _third_is_weight(edges, notes) else ""
-    others = [name for name in edges.columns if name != weight]
-    if not (ends := named_ends(others)):
-        others = [name for name in others if len(others) == 2 or not edges.is_blank(name)]
-        while len(others) > 2 and (key := next(filter(is_edge_key_name, others), "")):
-            others.remove(key)
-        if len(others) < 2:
-            raise NcgtError(
-                f"{edges.name} needs a column of sources and one of targets, separated by commas, "
-                "tabs, semicolons or spaces."
-            )
-        ends = others[0], others[1]
-        _doubt_row_numbers(edges, others if edges.has_header else list(edges.columns), ids, notes)
-    return [*ends, weight] if weight else list(ends)
-
-
-def _third_is_weight(edges: Table, notes: list[str]) -> bool:
-    values, is_word, *_ = read_numbers(edges, "3")
-    values = values[~np.isnan(values)]
-    units = 1, 1e3, 1e6, 1e9
-    if len(values) and any(
-        TIMES[0] <= values.min() / u <= values.max() / u < TIMES[1] for u in units
-    ):
-        notes.append("The edges' third column looks like Unix times, so it is not their weight.")
-        return False
-    # Numbers in a spelling that is not read are refused as weights, and not passed over.
-    has_digits = pc.all(
-        pc.match_substring_regex(edges.text("3").filter(is_word), r"^\W*\d[\d,.]*$")
-    )
-    return bool(len(values) or has_digits.as_py())
-
-
-def _doubt_row_numbers(
-    edges: Table, names: list[str], ids: pa.ChunkedArray, notes: list[str]
-) -> None:
-    """A first column that counts the rows, before two that could both hold ids."""
-    if len(names) < 3 or len(edges) < FEW_ROWS or not all(map(edges.is_plain, names[:3])):
-        return
-    for cells in edges.text(names[0])[:FEW_ROWS], edges.text(names[0]):
-        numbers = as_integers(cells)
-        if numbers is None or numbers[0] > 1 or (np.diff(numbers) != 1).any():
-            return
-    third = edges.text(names[2])[:1000]
-    if share_found(third, ids if len(ids) else edges.text(names[1])) < (1 if len(ids) else 0.3):
-        return
-    doubt = (
-        f"{edges.name}: column {names[0]!r} counts the rows, so the ends may be {names[1]!r} and "
-        f"{names[2]!r}. data.edge_columns says which two they are."
-    )
-    if len(third.unique()) > FEW_ROWS / 2:
-        raise NcgtError(doubt)
-    notes.append(WARNING + doubt)
-
-
-def _account(edges: Table, names: Sequence[str]) -> str:
-    note = f"Edges go from column {names[0]!r} to {names[1]!r}"
-    if not edges.has_header and len(edges):
-        source, target = (edges.text(name)[0].as_py() for name in names[:2])
-        note += f" (no header; the first is {source!r} -> {target!r})"
-    note += f", weighted by {names[2]!r}." if names[2:] else ", unweighted."
-    if unused := [name for name in edges.columns if name not in names]:
-        note += f" Ignored {examples(unused, 10)}; data.edge_columns can name a weight."
-    return note
-
-
-def _weights(edges: Table, name: str) -> Float[np.ndarray, " edges"]:
-    weights = read_numbers(edges, name)
-    if weights.is_word.any():
-        words = edges.text(name).filter(weights.is_word)
+    found = [name for name in table.columns if name not in map(table.find, WEIGHTS)]
+    if len(found) < 2:
         raise NcgtError(
-            f"{edges.name}: column {name!r} has {counted(len(words), 'weight')} not written as a "
-            f"plain number like 1234.5: {examples(words)}. The first is of edge number "
-            f"{weights.is_word.argmax() + 1:,}. Correct them, or name only the two ends in "
-            "data.edge_columns."
+            f"{table.name} needs a column of sources and one of targets, separated by commas, "
+            "tabs, semicolons or spaces."
         )
-    return weights.values
+    return named_ends(found) or _ends_by_values(table, found, ids)
+
+
+def flags_among(table: Table, names: Sequence[str]) -> list[str]:
+    """The columns that hold only yes and no, however spelt, and at least one no."""
+
+    def is_flag(name: str) -> bool:
+        found = set(pc.utf8_lower(pc.utf8_trim_whitespace(table.text(name).unique()[:20])).tolist())
+        return bool(found & {*NO}) and found <= {*YES, *NO, *GAPS}
+
+    return [name for name in names if table.is_plain(name) and is_flag(name)]
+
+
+def _given(table: Table, name: str) -> str:
+    by_number = {str(number): each for number, each in enumerate(table.columns, 1)}
+    return table.find(name) or by_number.get(name) or table.require(name, "data.edge_columns")
+
+
+def _ends_by_values(table: Table, names: list[str], ids: pa.ChunkedArray) -> tuple[str, str]:
+    """Sets aside what cannot be an end, then what is unlikely to be, for as long as two remain."""
+
+    def narrowed(keep: list[str]) -> list[str]:
+        return keep if len(keep) >= 2 else names
+
+    if len(names) > 2:
+        names = narrowed([name for name in names if _could_be_end(table, name)])
+        names = narrowed([name for name in names if not _is_time(table, name)])
+    if len(names) == 2:
+        return names[0], names[1]
+    samples = {name: distinct(table.sample(name, 20_000)) for name in names}
+    in_words = [name for name in names if not matches(samples[name], r"^[\d.]*$").all()]
+    varied = [name for name in names if len(samples[name]) > _FEW_VALUES or name in in_words]
+    nodes = [name for name in names if suggests(name, MUTUAL, ONE_WAY, ITEM, PERSON)]
+    doubtful = [
+        name
+        for name in names[:2]
+        if _is_row_key(table, name) or len(samples[name]) <= _FEW_VALUES < len(samples[names[2]])
+        if name not in nodes
+    ]
+    codes = [name for name in names if is_code_name(name) and name not in doubtful]
+    pairs = itertools.combinations(in_words, 2)
+    for found in (
+        [name for name in varied if share_found(samples[name], ids) > 0.5],
+        [name for a, b in pairs if share_found(samples[a], samples[b]) > 0.2 for name in (a, b)],
+        codes,
+        [name for name in names if name in codes or name in nodes],
+    ):
+        if len(found) == 2:
+            return found[0], found[1]
+    if len(codes) < 3 and (not doubtful or len(set(varied) - set(doubtful)) < 2):
+        return names[0], names[1]
+    raise NcgtError(
+        f"{table.name}: the ends of an edge could be any two of {examples(names, 6)}. Set "
+        "data.edge_columns to the source and the target."
+    )
+
+
+def _could_be_end(table: Table, name: str) -> bool:
+    if not table.is_plain(name) or table.is_blank(name) or is_edge_key_name(name):
+        return False
+    return not suggests(name, AMOUNT) and are_whole(plain_numbers(table.head(1000), name).values)
+
+
+def _is_row_key(table: Table, name: str) -> bool:
+    return len(table) >= FEW_ROWS and len(table.text(name).unique()) == len(table)
+
+
+def _is_time(table: Table, name: str) -> bool:
+    head = table.head(1000)
+    if table.has_header:
+        return (suggests(name, TIME) and not is_code_name(name)) or bool(time_type(head, name))
+    values = plain_numbers(head, name).values
+    if not len(values := values[~np.isnan(values)]):
+        return bool(time_type(head, name))
+    return any(low <= values.min() and values.max() < high for low, high in _TIMES)
+
+
+def _likely_weight(table: Table, others: list[str]) -> str:
+    """The column so called, or without a header a third and last one of amounts."""
+    if table.has_header or others != ["3"]:
+        return next((name for name in map(table.find, WEIGHTS) if name in others), "")
+    cells = table.sample("3")
+    is_amounts = matches(cells.filter(~are_gaps(cells)), r"^\W*\d[\d,.e+-]*$").any()
+    return "3" if is_amounts and not _is_time(table, "3") else ""
+
+
+def _link_flag(table: Table, others: set[str], is_links: bool) -> str:
+    """The column whose zeros are no edges. Asks about one whose zeros may be none."""
+    flags = flags_among(table, sorted(others))
+    for name in flags:
+        if len(stems(name)) == 1 and (
+            suggests(name, LINK) or (is_links and stems(name) == {"label"})
+        ):
+            return name
+    is_only = sum(not _is_time(table, name) for name in others) == 1
+    for name in flags if is_links else ():
+        if (is_only or suggests(name, OUTCOME)) and stems(name) != {"sign"}:
+            raise NcgtError(
+                f"{table.name}: are the rows whose {name!r} is 0 or false links too? If so, name "
+                "only the two ends in data.edge_columns, and if not, name that column third."
+            )
+    return ""

@@ -1,4 +1,4 @@
-"""Reads a column as numbers."""
+"""Numbers: which marks a column is written with, and its values under those marks."""
 
 import contextlib
 from typing import NamedTuple
@@ -8,74 +8,111 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool, Float
 
-from ncgt_jax.tables.spelling import plainly, possible_marks, tidied
-from ncgt_jax.tables.table import Table
-from ncgt_jax.wording import GAPS, NUMBER
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.schema.record import COMMA, GROUPED, PLAIN
+from ncgt_jax.tables.table import TEXT, Table, are_gaps, matches
+from ncgt_jax.wording import NUMBER, examples
 
-WHOLE_NUMBER = r"^[+-]?\d+$"
-SPELLINGS = {",": "a decimal comma", ".": "marks between thousands"}
+BY_DECIMAL_MARK = {".": GROUPED, ",": COMMA}
+_SPACES = r" '’\x{a0}\x{202f}"
+_BETWEEN_THOUSANDS = {PLAIN: _SPACES, GROUPED: f",{_SPACES}", COMMA: f".{_SPACES}"}
+_PATTERNS = {
+    marks: rf"^[+-]?(\d+|[1-9]\d{{0,2}}([{between}]\d{{3}})+)([{marks[-2]}]\d+)?(e[+-]?\d+)?$"
+    + ("|^[+-]?inf$" if marks == COMMA else f"|{NUMBER}")
+    for marks, between in _BETWEEN_THOUSANDS.items()
+}
+_SAMPLED = 500  # Rows and columns.
 
 
 class Numbers(NamedTuple):
-    values: Float[np.ndarray, " rows"]  # float64, NaN in gaps and in place of words
+    values: Float[np.ndarray, " rows"]  # float64, NaN where missing and in place of words
     is_word: Bool[np.ndarray, " rows"]  # True where a cell holds something that is no number
-    is_whole: bool  # whether the column is of integers, not of floats that happen to be whole
-    spelling: str = ""  # one of SPELLINGS' values, unless the numbers are plain
 
 
-def read_numbers(table: Table, name: str, *, only_plain: bool = False) -> Numbers:
-    """True and False count as 1 and 0."""
+def with_marks(table: Table, decimal_mark: str = "") -> Table:
+    """With the marks that the user states, or else those on which its numeric columns agree."""
+    if decimal_mark or not (table.separator or table.is_typed):  # A workbook's numbers are plain.
+        return table.changed(marks=BY_DECIMAL_MARK.get(decimal_mark, ""))
+    texts = [cells for cells in table.columns.values() if cells.type == TEXT][:_SAMPLED]
+    samples = (_tidied(cells[:_SAMPLED].combine_chunks()) for cells in texts)
+    shown = {_shown(text) for text in samples if _are_all_numbers(text)} - {""}
+    if COMMA in shown:
+        return table.changed(marks=COMMA if len(shown) == 1 else "")
+    return table.changed(marks=min(shown, default=""))
+
+
+def infer_marks(table: Table, name: str) -> str:
+    """Empty if nothing shows them and nothing depends on them. Asks if the values do."""
+    if table.columns[name].type != TEXT:
+        return ""
+    cells = table.text(name)
+    has_comma, has_point = (pc.any(pc.match_substring(cells, mark)).as_py() for mark in ",.")
+    if not has_comma and not has_point:
+        return table.marks
+    own = "" if has_comma else _shown(_tidied(cells[:_SAMPLED].combine_chunks()))
+    own = own or _shown(text := _tidied(cells.unique()))
+    if own == COMMA:  # Beside decimal points, 3,5 may be a list.
+        return table.marks or COMMA
+    if own:
+        return GROUPED if table.marks == GROUPED else own
+    unclear = text.filter(matches(text, r"^[+-]?\d+[.,]\d{3}$"))
+    # No program writes 12.750 beside 950, unless the point parts thousands.
+    is_uneven = matches(unclear, "0$").any() and matches(text, r"^\d+$").any()
+    if not table.marks and len(unclear) and (has_comma or is_uneven or table.separator == ";"):
+        raise NcgtError(
+            f"{table.name}: column {name!r} has numbers such as {examples(unclear, 2)}, whose mark "
+            "could come before decimals or between thousands. Set data.decimal_mark to . or ,"
+        )
+    return table.marks or PLAIN
+
+
+def read_numbers(table: Table, name: str, marks: str = "") -> Numbers:
+    """True and False count as 1 and 0. Without `marks`, the table must show them."""
     cells = table.columns[name]
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         values = cells.cast(pa.float64(), safe=False).to_numpy()
-        return Numbers(values, np.zeros(len(values), bool), pa.types.is_integer(cells.type))
-    text = table.text(name)
-    if (only_plain or "," not in table.decimal_marks) and (numbers := _cast(text)):
-        return numbers
-    # Columns repeat their values, so each spelling is examined once.
-    encoded = text.combine_chunks().dictionary_encode()
-    given = tidied(encoded.dictionary)
-    mark = "" if only_plain else _decimal_mark(given, table)
-    plain = plainly(given, mark) if mark else given
-    values, is_word, is_whole, _ = _parse(plain)
-    codes = encoded.indices.to_numpy()
-    return Numbers(
-        values[codes], is_word[codes], is_whole, "" if plain == given else SPELLINGS[mark]
-    )
+        return Numbers(values, np.zeros(len(values), bool))
+    text, marks = table.text(name), marks or infer_marks(table, name) or PLAIN
+    if marks != COMMA:
+        with contextlib.suppress(pa.ArrowInvalid):  # The usual column, read ten times as fast.
+            for part in text[:100], text:  # Arrow is slow to fail on many words.
+                values = pc.if_else(pc.equal(part, ""), None, part).cast(pa.float64()).to_numpy()
+            return Numbers(values, np.zeros(len(values), bool))
+    encoded = text.combine_chunks().dictionary_encode()  # Each spelling is examined once.
+    values, is_word = _parse(_tidied(encoded.dictionary), marks)
+    return Numbers(values[encoded.indices], is_word[encoded.indices])
 
 
-def _cast(text: pa.ChunkedArray) -> Numbers | None:
-    """The usual column, of plain numbers and empty cells, read ten times as fast."""
-    with contextlib.suppress(pa.ArrowInvalid):
-        for part in text[:100], text:  # Arrow is slow to fail on many words.
-            filled = pc.if_else(pc.equal(part, ""), None, part)
-            values = filled.cast(pa.float64()).to_numpy()
-        is_whole = all(
-            pc.all(pc.match_substring_regex(part, r"(?i)^([+-]?\d+|nan)$"), min_count=0).as_py()
-            for part in (filled[:100], filled)
-        )
-        return Numbers(values, np.zeros(len(values), bool), is_whole)
-    return None
+def plain_numbers(table: Table, name: str) -> Numbers:
+    """For a look at a column whose role is not known yet. It never asks."""
+    return read_numbers(table, name, table.marks or PLAIN)
 
 
-def _decimal_mark(text: pa.Array, table: Table) -> str:
-    """By the column's own values or, for such as 1,234, by the table's. Empty if neither tells."""
-    own, others = possible_marks(text), set(table.decimal_marks)
-    if own == "," and "." in others:  # Beside decimal points, 3,5 may be a list.
-        return ""
-    if len(own) == 2 and not pc.any(pc.match_substring_regex(text, "[.,]")).as_py():
-        return "."
-    return own if len(own) < 2 else others.pop() if len(others) == 1 else ""
+def are_whole(values: Float[np.ndarray, " values"]) -> bool:
+    return bool(((values == np.floor(values)) | np.isnan(values)).all())
 
 
-def _parse(text: pa.Array) -> Numbers:
+def _tidied(text: pa.Array) -> pa.Array:
+    return pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(text)), "−", "-")
+
+
+def _are_all_numbers(text: pa.Array) -> bool:
+    return bool((matches(text, "|".join(_PATTERNS.values())) | are_gaps(text)).all())
+
+
+def _shown(text: pa.Array) -> str:
+    """The marks, if some of the numbers can be read with only one decimal mark."""
+    plain, grouped, comma = (matches(text, _PATTERNS[marks]) for marks in (PLAIN, GROUPED, COMMA))
+    if (grouped & ~comma).any():
+        return GROUPED if (grouped & ~plain).any() else PLAIN
+    return COMMA if (comma & ~grouped).any() else ""
+
+
+def _parse(text: pa.Array, marks: str) -> Numbers:
     for word, digit in ("true", "1"), ("false", "0"):
         text = pc.if_else(pc.equal(text, word), digit, text)
-    is_number = pc.match_substring_regex(text, NUMBER)
-    numbers = pc.if_else(is_number, text, None)
-    is_word = pc.invert(pc.or_(is_number, pc.is_in(text, pa.array(GAPS))))
-    return Numbers(
-        numbers.cast(pa.float64()).to_numpy(zero_copy_only=False),
-        is_word.to_numpy(zero_copy_only=False),
-        bool(pc.all(pc.match_substring_regex(numbers, WHOLE_NUMBER)).as_py()),
-    )
+    is_number = matches(text, _PATTERNS[marks])
+    ungrouped = pc.replace_substring_regex(text, f"[{_BETWEEN_THOUSANDS[marks]}]", "")
+    numbers = pc.if_else(is_number, pc.replace_substring(ungrouped, ",", "."), None)
+    values = numbers.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return Numbers(values, ~(is_number | are_gaps(text)))

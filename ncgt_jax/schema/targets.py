@@ -1,88 +1,196 @@
-"""Reads targets that are not one class a node: numbers, and sets of labels."""
+"""The target's columns: whether they hold classes, numbers or sets of labels, and their values."""
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import UNLABELLED, Targets
-from ncgt_jax.graph.targets import ALWAYS_PLAUSIBLE_CLASSES, not_numbers
-from ncgt_jax.schema.labels import MAX_CLASSES
-from ncgt_jax.schema.numbers import read_numbers
-from ncgt_jax.tables.ids import positions
+from ncgt_jax.schema.categories import codes_of, in_order, read_items, sizes_of
+from ncgt_jax.schema.lists import are_lists, are_vectors, infer_separator, read_vectors
+from ncgt_jax.schema.numbers import are_whole, infer_marks, read_numbers
+from ncgt_jax.schema.record import COMMA, Column
 from ncgt_jax.tables.limits import most
-from ncgt_jax.tables.table import Table, text_column
-from ncgt_jax.wording import NUMBER, counted, examples
+from ncgt_jax.tables.names import is_code_name, words
+from ncgt_jax.tables.table import Table, are_gaps, matches
+from ncgt_jax.wording import GAPS, WARNING, counted, examples
 
-MAX_LABELS = 2_000
-
-
-def read_amounts(nodes: Table, id_column: str, name: str) -> Targets | None:
-    """None unless the column is numbers that too few nodes share for them to be classes."""
-    values, is_word, *_ = read_numbers(nodes, name, only_plain=True)
-    filled = values[~np.isnan(values)]
-    most_classes = min(MAX_CLASSES, max(ALWAYS_PLAUSIBLE_CLASSES, len(filled) // 2))
-    if len(filled) <= is_word.sum() or len(np.unique(filled)) <= most_classes:
-        return None
-    if (is_faulty := is_word | np.isinf(values)).any():
-        words, ids = (examples(nodes.text(each).filter(is_faulty)) for each in (name, id_column))
-        raise NcgtError(f"{nodes.name}, column {name!r}: {not_numbers(words, ids)}")
-    return Targets("numbers", (name,), values[:, None])
+MAX_CLASSES, MAX_LABELS = 10_000, 2_000
+PLAUSIBLE_CLASSES = 100  # However few nodes share them.
+_PLAUSIBLE_CODES = 20  # More whole numbers than this could as well be amounts.
+_CLASS_WORDS = {"class", "classes", "category", "cluster", "community", "type", "group", "topic"}
+_AMOUNT_WORDS = {"count", "counts", "n", "num", "total", "amount", "quantity", "qty", "age"}
+_AMOUNT_WORDS |= {"price", "days", "years", "visits", "orders", "purchases", "clicks", "sales"}
+_NO_LABEL = re.compile(
+    r"\?+|-+|unk|un(known|labell?ed|defined|assigned|classified|specified|set)|missing|#.*[!?]"
+    r"|tbd|n\.a\.?|nil|no[ _-]?(label|data)|not[ _-](available|known|labell?ed|set)"
+)
 
 
-def read_label_columns(nodes: Table, id_column: str, names: Sequence[str]) -> Targets:
-    _refuse_too_many(nodes, len(names))
-    columns = []
-    for name in names:
-        values, is_word, *_ = read_numbers(nodes, name)
-        if (is_faulty := is_word | ~(np.isnan(values) | np.isin(values, (0, 1)))).any():
-            cells, ids = (
-                examples(nodes.text(each).filter(is_faulty)) for each in (name, id_column)
-            )
-            raise NcgtError(
-                f"{nodes.name}: the label column {name!r} has {cells}, at ids {ids}. Its cells "
-                "must be 0, 1, True, False, or empty for unknown."
-            )
-        columns.append(values.astype(np.float32))
-    return Targets("label_sets", tuple(names), np.column_stack(columns))
+class Read(NamedTuple):
+    """A target. Classes have `codes`, and numbers and label sets have `values`."""
+
+    names: tuple[str, ...]
+    codes: Int[np.ndarray, " nodes"] | None = None  # -1 where unknown.
+    values: Float[np.ndarray, "nodes names"] | None = None  # NaN where unknown.
 
 
-def read_joined_labels(nodes: Table, name: str, separator: str, notes: list[str]) -> Targets:
-    """An empty cell is unknown, and one with only the separator has no label."""
-    cells = pc.utf8_trim_whitespace(nodes.text(name)).combine_chunks()
-    lists = pc.split_pattern(cells, separator)
-    parts, owners = pc.utf8_trim_whitespace(lists.flatten()), lists.value_parent_indices()
-    names = sorted(set(parts.unique().to_pylist()) - {""})
-    if all(re.match(NUMBER, label) for label in names):
-        names.sort(key=float)
-    _refuse_too_many(nodes, len(names))
-    if not pc.any(pc.match_substring(cells, separator)).as_py():
-        notes.append(f"No cell of {name!r} has the separator {separator!r}, so each has one label.")
-    columns = positions(parts, text_column(names))
-    values = np.zeros((len(nodes), len(names)), np.float32)
-    values[owners.to_numpy()[columns >= 0], columns[columns >= 0]] = 1
-    values[pc.equal(cells, "").to_numpy(zero_copy_only=False)] = np.nan
-    return Targets("label_sets", tuple(names), values)
+def infer_target(
+    table: Table, name: str, stated: Column, classes: Sequence[str], notes: list[str]
+) -> Column:
+    """`classes` are real labels, whatever they look like."""
+    table = _without(table, name, stated.unlabelled)
+    column = stated if stated.type else _with_type(table, name, stated)
+    if column.type in ("number", "flag", "vector") or not table.is_plain(name):
+        return column
+    labels = pc.utf8_trim_whitespace(table.text(name)).unique()[:MAX_CLASSES].to_pylist()
+    if found := _no_labels(table, name, sorted(filter(None, labels)), classes):
+        notes.append(
+            f"{WARNING}read {examples(found, 10)} in {name!r} as no label, as if it were in "
+            "data.unlabelled. If it is a real label, list it in data.classes."
+        )
+    return column._replace(unlabelled=(*column.unlabelled, *found))
 
 
-def _refuse_too_many(nodes: Table, labels: int) -> None:
-    cells = most("labels times nodes")
-    if not 0 < labels <= MAX_LABELS or labels * len(nodes) > cells:
+def read_target(
+    table: Table, key: str, columns: Mapping[str, Column], names: Sequence[str], notes: list[str]
+) -> Read:
+    """`names` are the classes or labels of training, if this is a later table."""
+    for name, column in columns.items():
+        table = _without(table, name, column.unlabelled)
+    if column.type == "flag":
+        _require_room(table, len(columns))
+        flags = [_numbers(table, key, each, column) for each in columns]
+        return Read(tuple(columns), values=np.column_stack(flags).astype(np.float32))
+    if column.type == "number":
+        return Read((name,), values=_numbers(table, key, name, column)[:, None])
+    if column.type == "vector":
+        values, missing = read_vectors(table, name, len(names), table.text(key))
+        values[missing] = np.nan
+        return Read(tuple(names or map(str, range(values.shape[1]))), values=values)
+    rows, items = read_items(table, name, column)
+    names = tuple(names) or _vocabulary(table, name, column, items, notes)
+    codes = codes_of(items, names, column.exact)
+    if len(unseen := items.filter(codes < 0)):
+        notes.append(f"Ignored labels that the model does not know: {examples(unseen.unique())}.")
+    if column.type != "categories":
+        by_row = np.full(len(table), -1, np.int32)
+        by_row[rows] = codes
+        return Read(names, by_row)
+    values = np.zeros((len(table), len(names)), np.float32)
+    values[rows[codes >= 0], codes[codes >= 0]] = 1
+    cells = table.columns[name]
+    is_empty = ~matches(table.text(name), r"\S") if table.is_plain(name) else cells.is_null()
+    values[np.asarray(is_empty)] = values[np.setdiff1d(rows, rows[codes >= 0])] = np.nan
+    return Read(names, values=values)
+
+
+def _with_type(table: Table, name: str, column: Column) -> Column:
+    if are_vectors(table, name) and np.isin(read_vectors(table, name)[0], (0, 1)).all():
+        return column._replace(type="vector")
+    if are_lists(table, name):
+        return column._replace(type="categories")
+    if not table.is_plain(name) or pa.types.is_dictionary(table.columns[name].type):
+        return column._replace(type="category")
+    marks, text = infer_marks(table, name), table.text(name).unique()
+    values, is_word = read_numbers(table, name, marks)
+    distinct, count = np.unique(values[~np.isnan(values)]), int((~np.isnan(values)).sum())
+    is_few = len(distinct) <= PLAUSIBLE_CLASSES
+    # 1,2 could also be two labels, unless the file is of a kind that has decimal commas.
+    could_be_joined = (
+        marks == COMMA and table.separator != ";" and infer_separator(text.to_pylist())
+    )
+    if len(distinct) <= max(2, 0.8 * (~are_gaps(text)).sum()) or (is_few and could_be_joined):
+        # A separator here is only a doubt, which the choice of a task settles.
+        return column._replace(type="category", separator=infer_separator(text[:2000].to_pylist()))
+    is_many = len(distinct) > min(MAX_CLASSES, max(PLAUSIBLE_CLASSES, count // 2))
+    if is_many or not are_whole(distinct):
+        return column._replace(type="number", marks=marks)
+    heading = set(words(name))
+    if is_code_name(name) or heading & _CLASS_WORDS or matches(text, r"^0\d").any():
+        return column._replace(type="category")
+    if not is_few and (distinct[0] not in (-1, 0, 1) or (np.diff(distinct) != 1).any()):
+        return column._replace(type="number", marks=marks)
+    is_unclear = len(distinct) > _PLAUSIBLE_CODES or heading & _AMOUNT_WORDS
+    return column._replace(type="integer" if is_unclear and not is_word.any() else "category")
+
+
+def _no_labels(table: Table, name: str, labels: list[str], classes: Sequence[str]) -> list[str]:
+    """Those that surely mean no label. Asks about any that may."""
+    real = {each.casefold() for each in classes}
+    folded = {label: label.casefold().strip("()<>[]") for label in labels}
+    folded = {label: each for label, each in folded.items() if each and each not in real}
+    found = [label for label, each in folded.items() if each in GAPS or _NO_LABEL.fullmatch(each)]
+    others = set(labels) - set(found)
+    codes = [label for label in others if re.fullmatch(r"-(1|9{2,})(\.0)?", label)]
+    is_marker = len(codes) == 1 and not any(each.startswith("-") for each in others - set(codes))
+    unclear = codes if is_marker and len(others) > 2 and codes[0].split(".")[0] not in real else []
+    unclear += [label for label in found if folded[label] == "none"]
+    unclear += ["NA"] * ("NA" in found and any(re.fullmatch("[A-Z]{2}", each) for each in others))
+    if unclear:
+        listed = shlex.quote(",".join(unclear))
         raise NcgtError(
-            f"{nodes.name} has {counted(labels, 'label')} on {counted(len(nodes), 'node')}. Sets "
+            f"{table.name}: does {examples(unclear)} in column {name!r} mean no label? If so, set "
+            f"data.unlabelled={listed}, and if it is a real value, data.classes={listed}."
+        )
+    return [label for label in found if label != "-" or "+" not in others]
+
+
+def _without(table: Table, name: str, values: Sequence[str]) -> Table:
+    """Empties the cells that hold these values, whatever their letter case."""
+    if not values or not table.is_plain(name):
+        return table
+    cells, wanted = table.text(name), [value.strip().lower() for value in values]
+    wanted += [f"{value}.0" for value in wanted]  # As pandas saves whole numbers beside gaps.
+    is_listed = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(wanted))
+    emptied = pc.if_else(is_listed, None, table.columns[name])
+    return table.changed(columns=table.columns | {name: emptied})
+
+
+def _numbers(table: Table, key: str, name: str, column: Column) -> Float[np.ndarray, " nodes"]:
+    values, is_word = read_numbers(table, name, column.marks)
+    is_flag = column.type == "flag"
+    is_faulty = is_word | (~np.isin(np.nan_to_num(values), (0, 1)) if is_flag else np.isinf(values))
+    if is_faulty.any():
+        cells, ids = (examples(table.text(each).filter(is_faulty)) for each in (name, key))
+        wanted = "0, 1, True, False" if is_flag else f"finite numbers like {column.marks or 1234.5}"
+        raise NcgtError(
+            f"{table.name}: the target column {name!r} has {cells}, at ids {ids}. Its cells must "
+            f"be {wanted}, or empty for unknown. data.unlabelled lists other words for unknown."
+        )
+    return values
+
+
+def _vocabulary(
+    table: Table, name: str, column: Column, items: pa.ChunkedArray, notes: list[str]
+) -> tuple[str, ...]:
+    distinct = items.unique()
+    if column.type == "categories":
+        _require_room(table, len(distinct))
+    elif len(distinct) > min(MAX_CLASSES, max(PLAUSIBLE_CLASSES, len(items) // 2)):
+        separator = infer_separator(distinct[:MAX_CLASSES].to_pylist())
+        advice = f"If they are joined labels, set data.label_separator={separator!r}."
+        raise NcgtError(
+            f"{table.name}: the label column {name!r} has {len(distinct):,} different values on "
+            f"{counted(len(items), 'node')}. Labels must be classes that nodes share, "
+            f"{MAX_CLASSES:,} at most. {advice if separator else 'Merge some.'}"
+        )
+    sizes = sizes_of(items, name, column.exact, notes)
+    if 0 < len(single := sorted(each for each in sizes if sizes[each] == 1)) <= len(sizes) / 2:
+        notes.append(f"Only one node each has the label {examples(single)}.")
+    return in_order(list(sizes))
+
+
+def _require_room(table: Table, labels: int) -> None:
+    cells = most("labels times nodes")
+    if not 0 < labels <= MAX_LABELS or labels * len(table) > cells:
+        raise NcgtError(
+            f"{table.name} has {counted(labels, 'label')} on {counted(len(table), 'node')}. Sets "
             f"may have 1 to {MAX_LABELS:,} labels, and in this memory {cells:,} labels times nodes."
             f"{' Leave out the rarest.' if labels else ''}"
         )
-
-
-def strata(targets: Targets) -> Int[np.ndarray, " nodes"]:
-    """Groups to draw a split within. A node's is its rarest label, so training gets each."""
-    groups = np.zeros(len(targets.values), np.int32)
-    if targets.kind == "label_sets":
-        is_given = targets.values == 1
-        rarest_first = np.argsort(is_given.sum(0), kind="stable")
-        groups += is_given.any(1) * (1 + is_given[:, rarest_first].argmax(1))
-    return np.where(np.isnan(targets.values).all(1), UNLABELLED, groups)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ncgt_jax.config import ContextConfig, as_config
+from ncgt_jax.config import Config, ContextConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Contexts, Graph, Rows
 from ncgt_jax.progress import Progress
@@ -108,7 +108,7 @@ def select_contexts(
     `settings` are a config's `context` section, such as `{"method": "hybrid", "k": 10}`.
     """
     if not isinstance(settings, ContextConfig):
-        settings = as_config({"context": settings or {}}).context
+        settings = Config().updated({"context": settings or {}}).context
     wanted = np.arange(graph.num_nodes) if rows is None else np.asarray(rows)
     are_numbers = wanted.ndim == 1 and (wanted.dtype.kind in "iu" or not wanted.size)
     if not are_numbers or ((wanted < 0) | (wanted >= graph.num_nodes)).any():

@@ -43,7 +43,8 @@ def without_surroundings(table: Table) -> Table:
         table = table.after(skipped).noting(
             f"Skipped {examples(titles)} at the top of {table.name}."
         )
-    kept = [cells for name, cells in table.columns.items() if not table.is_blank(name)]
+    used = [place for place, name in enumerate(table.columns) if not table.is_blank(name)]
+    kept = list(table.columns.values())[used[0] : used[-1] + 1]
     table = table.changed(columns=numbered(table.name, kept).columns)
     if (
         comments
@@ -63,7 +64,8 @@ def first_rows(table: Table) -> Rows:
 
 def with_header(table: Table) -> Table:
     """Takes the names of the columns from the first row."""
-    header = table.row(0)
+    used = {name: cells for name, cells in table.columns.items() if not table.is_blank(name)}
+    header = (table := table.changed(columns=used)).row(0)
     for number, name in enumerate(header[1:], 2):
         if not name.strip():
             raise NcgtError(

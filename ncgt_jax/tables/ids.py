@@ -8,12 +8,15 @@ import pyarrow.compute as pc
 from jaxtyping import Int
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.tables.table import Table, as_text, text_column
+from ncgt_jax.tables.table import Table, are_gaps, as_text, matches, text_column
 from ncgt_jax.wording import counted, drop_hint, examples
 
 ABSENT = -1
 INTEGER = r"^(0|-?[1-9]\d{0,17})$"  # As Python writes one, so that text and number are one to one.
-_FLOAT = r"^-?\d+(\.\d+|(\.\d+)?e\+\d+)$"
+_NUMERIC = r"(?i)^-?\d[\d.,e+]*$"
+_FLOAT = r"(?i)^-?\d+(\.\d+|(\.\d+)?e\+\d+)$"
+# Beyond what a float holds exactly, or with fewer digits than its exponent, as Excel writes.
+_ROUNDED = r"^-?(\d([.,]\d+)?[eE]\+(1[5-9]|[2-9]\d)|\d{17,}\.0+|\d([.,]\d{1,9})?[eE]\+1\d)$"
 _HASHED, _BLOCK = 10_000, 1 << 20
 
 
@@ -67,20 +70,59 @@ def as_integers(ids: pa.ChunkedArray) -> Int[np.ndarray, " ids"] | None:
     return ids.cast(pa.int64()).to_numpy() if all(pc.all(p).as_py() for p in parts) else None
 
 
-def without_fractions(cells: pa.ChunkedArray, ids: pa.ChunkedArray) -> pa.ChunkedArray:
+def read_ids(
+    table: Table, name: str, known: pa.ChunkedArray | None = None, is_sure: bool = True
+) -> pa.ChunkedArray:
+    """A column's ids as text, with numbers spelt as the `known` ids are.
+
+    If it `is_sure` to hold ids, rounded ones are refused.
+    """
+    cells, typed = table.text(name), table.columns[name]
+    rounded = cells[:0]
+    if pa.types.is_floating(typed.type):
+        exact = 2.0 ** (np.finfo(typed.type.to_pandas_dtype()).nmant + 1)
+        rounded = cells.filter(np.abs(typed.to_numpy()) >= exact)
+    elif _plain_numbers(cells) is None and matches(table.sample(name), _NUMERIC).any():
+        rounded = cells.filter(matches(cells, _ROUNDED))
+        cells = cells if known is None else _without_fractions(cells, known)
+    if len(rounded) and is_sure:
+        raise NcgtError(
+            f"{table.name}: column {name!r} has {counted(len(rounded), 'id')} rounded as floats, "
+            f"or by a spreadsheet: {examples(rounded)}. Export the ids again as text or integers."
+        )
+    return cells if known is None else _with_zeros(unescaped(cells, known), known)
+
+
+def unescaped(cells: pa.ChunkedArray, known: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without the apostrophe that our CSV files put before an id that looks like a formula."""
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    bare = pc.replace_substring_regex(cells, "^'", "")
+    return pc.if_else((positions(cells, known) < 0) & (positions(bare, known) >= 0), bare, cells)
+
+
+def _without_fractions(cells: pa.ChunkedArray, known: pa.ChunkedArray) -> pa.ChunkedArray:
     """numpy.savetxt writes 7 as 7.0e+00, pandas as 7.0 after a gap, and R writes 1e+05.
 
-    They stay in a column of words or of fractions, and if the known `ids` are spelt so too.
+    They stay in a column of words or of fractions, and if the known ids are spelt so too.
     """
-    is_number = pc.match_substring_regex(cells[:100], r"^-?\d[\d.e+]*$")
-    if 2 * (pc.sum(is_number).as_py() or 0) <= len(is_number) or _plain_numbers(cells) is not None:
-        return cells
-    is_float = pc.match_substring_regex(cells, _FLOAT)
-    if not pc.any(is_float).as_py() or share_found(cells.filter(is_float), ids):
+    is_float = matches(cells, _FLOAT)
+    is_numeric = 2 * (matches(cells[:100], _NUMERIC) | are_gaps(cells[:100])).mean() > 1
+    if not is_numeric or not is_float.any() or share_found(cells.filter(is_float), known):
         return cells
     whole = as_text(pc.if_else(is_float, cells, None).cast(pa.float64()))
     is_whole = as_integers(whole.filter(is_float)) is not None
     return pc.if_else(is_float, whole, cells) if is_whole else cells
+
+
+def _with_zeros(cells: pa.ChunkedArray, known: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Codes of a fixed width, such as 01001, lose their zeros in pandas and in spreadsheets."""
+    if not len(known) or not pc.any(pc.starts_with(known, "0")).as_py():
+        return cells
+    width = len(known[0].as_py())
+    if width < 2 or not matches(known, rf"^\d{{{width}}}$").all():
+        return cells
+    return pc.if_else(pc.ascii_is_decimal(cells), pc.utf8_lpad(cells, width, "0"), cells)
 
 
 def numbering(ids: pa.ChunkedArray) -> Int[np.ndarray, " ids"] | None:

@@ -16,6 +16,8 @@ _NEO4J = re.compile(
     re.IGNORECASE,
 )
 _NODE_WORDS = {"id", "node", "nodeid", "vertex", "nid", "idx", "index", "uid", "uuid", "key"}
+_CODE_WORDS = {"id", "ids", "uid", "key", "code", "sku", "phone", "fips"}
+_CODE_WORDS |= {"zip", "zipcode", "postcode", "postalcode", "postal", "plz"}
 _FILLERS = _NODE_WORDS | {"name", "user", "account", "address"}
 _END_WORDS = (  # In order of precedence.
     ("source", "target"),
@@ -31,6 +33,9 @@ _END_WORDS = (  # In order of precedence.
     ("fromnodeid", "tonodeid"),
     ("u", "v"),
     ("head", "tail"),
+    ("subject", "object"),
+    ("origin", "destination"),
+    ("origin", "dest"),
     ("row", "col"),
 )
 # Alone, these could be times, or a header that is missing.
@@ -69,6 +74,11 @@ def is_row_number_name(name: str) -> bool:
 def is_id_name(name: str) -> bool:
     is_so_called = _NODE_WORDS.intersection(words(name)[-1:]) and not is_row_number_name(name)
     return bool(is_so_called) or neo4j_type(name) == "id"
+
+
+def is_code_name(name: str) -> bool:
+    """Whether numbers under this heading would name things, and not measure them."""
+    return bool(_CODE_WORDS.intersection(words(name)[-1:])) or words(name)[:1] == ["id"]
 
 
 def is_edge_key_name(name: str) -> bool:

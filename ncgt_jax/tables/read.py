@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.tables.files import SAVE_AGAIN, ending, existing_file, reading
@@ -18,7 +19,7 @@ Reader = Callable[[Path, str, str], Table]  # Of a path, the table's role and da
 TEXT_READER: tuple[str, Reader] = "a CSV or TSV table", delimited.read
 READERS: dict[str, tuple[str, Reader]] = {
     **dict.fromkeys((".parquet", ".pq"), ("Parquet", arrow.read_parquet)),
-    **dict.fromkeys((".feather", ".arrow", ".ipc"), ("an Arrow file", arrow.read_feather)),
+    **dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), ("Arrow", arrow.read_feather)),
     **dict.fromkeys((".xlsx", ".xlsm"), ("an Excel workbook", workbook.read)),
     ".graphml": ("GraphML", networks.read_graphml),
 }
@@ -40,15 +41,9 @@ def read_table(source: Any, role: str, encoding: str = "utf-8") -> Table:
     return neo4j.own_part(table, role)
 
 
-def read_nodes(source: Any, edges: Any, encoding: str) -> Table | None:
-    """None if there is no node table, and the edges' file does not hold one either."""
-    if (
-        source is None
-        and isinstance(edges, str | os.PathLike)
-        and ending(Path(edges)) == ".graphml"
-    ):
-        source = edges
-    return None if source is None else read_table(source, "node", encoding)
+def holds_nodes(edges: Any) -> bool:
+    """Whether the edges' file has a table of nodes too."""
+    return isinstance(edges, str | os.PathLike) and ending(Path(edges)) == ".graphml"
 
 
 def open_table(source: Any, role: str, encoding: str = "utf-8") -> Table:
@@ -61,12 +56,18 @@ def open_table(source: Any, role: str, encoding: str = "utf-8") -> Table:
         with reading(f"The {role} table", "a data frame"):
             return frames.of_frame(f"The {role} table", source)
     path = Path(source).expanduser()
-    if not (path.is_dir() and path.suffix == ".parquet"):
-        path = existing_file(path)
+    with reading(path, "a table"):
+        kind = ".parquet" if arrow.is_parquet(path) else ending(existing_file(path))
     for endings, advice in NOT_READ.items():
-        if ending(path) in endings:
-            raise NcgtError(f"{path}: a {ending(path)} file is not read as {role}s. {advice}")
-    form, read = READERS.get(ending(path), TEXT_READER)
+        if kind in endings:
+            raise NcgtError(f"{path}: a {kind} file is not read as {role}s. {advice}")
+    form, read = READERS.get(kind, TEXT_READER)
     with reading(path, form, SAVE_AGAIN):
-        table = read(path, role, encoding)
-    return table if table.has_header else without_surroundings(table)
+        try:
+            table = read(path, role, encoding)
+        except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:  # The file is sound.
+            raise NcgtError(
+                f"{path} has a column that cannot be read: {str(error).splitlines()[0]}. Cast it "
+                "to text or to 64-bit numbers, alike in all parts."
+            ) from error
+    return table if table.has_header else neo4j.with_distinct_headings(without_surroundings(table))

@@ -15,11 +15,9 @@ from ncgt_jax.errors import NcgtError, did_you_mean
 from ncgt_jax.tables.files import reading
 from ncgt_jax.tables.limits import require_columns
 from ncgt_jax.tables.names import bare, name_key
-from ncgt_jax.tables.spelling import possible_marks, tidied
-from ncgt_jax.wording import examples
+from ncgt_jax.wording import GAPS, examples
 
 TEXT = pa.large_string()
-_SAMPLED = 500  # Rows and columns, for the table's decimal mark.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,12 +27,12 @@ class Table:
     has_header: bool = True  # Otherwise the columns are called 1, 2 and so on.
     is_typed: bool = True  # Otherwise it was saved as text, whatever its values were.
     separator: str = ""  # of a text file
+    marks: str = ""  # How its text writes numbers, if that is known.
     above: tuple[str, ...] = ()  # Lines of a text file that come before its rows.
     key: str = ""  # The column that was a data frame's index.
     index: pa.ChunkedArray | None = None  # An index of unnamed integers, which is no column.
     has_order: bool = True  # Whether the user listed these rows, so that a matrix can follow them.
     has_ids: bool = True  # Otherwise they were made up, by counting the rows.
-    names_ids: bool = True  # Otherwise no file of the user's has its column of ids.
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -63,6 +61,10 @@ class Table:
         with reading(f"Column {name!r} of {self.name}", "text"):
             return as_text(self.columns[name])
 
+    def sample(self, name: str, count: int = 1000) -> pa.ChunkedArray:
+        """The text of cells from all over a column."""
+        return as_text(self.columns[name][:: len(self) // count + 1])
+
     def is_plain(self, name: str) -> bool:
         """Whether a column holds numbers or text, as opposed to dates, lists or bytes."""
         kind, types = self.columns[name].type, pa.types
@@ -87,6 +89,9 @@ class Table:
     def where(self, keep: Bool[np.ndarray, " rows"]) -> "Table":
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
+    def head(self, rows: int) -> "Table":
+        return self.changed(columns={name: cells[:rows] for name, cells in self.columns.items()})
+
     def after(self, rows: int) -> "Table":
         return self.changed(columns={name: cells[rows:] for name, cells in self.columns.items()})
 
@@ -95,14 +100,6 @@ class Table:
 
     def noting(self, note: str) -> "Table":
         return self.changed(notes=(*self.notes, note))
-
-    @functools.cached_property
-    def decimal_marks(self) -> str:
-        """A point or a comma for each column that can be read with only that mark."""
-        texts = [cells for cells in self.columns.values() if cells.type == TEXT][:_SAMPLED]
-        samples = [cells[:_SAMPLED].combine_chunks() for cells in texts]
-        found = (possible_marks(tidied(sample)) for sample in samples)
-        return "".join(marks for marks in found if len(marks) == 1)
 
     @functools.cached_property
     def _by_key(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
@@ -133,11 +130,25 @@ def text_column(values: Sequence[str]) -> pa.ChunkedArray:
 
 
 def joined(*parts: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
+    kind = parts[0].type if parts else TEXT
+    return pa.chunked_array([chunk for part in parts for chunk in part.chunks], kind)
+
+
+def distinct(*parts: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pa.chunked_array([joined(*parts).unique()])
 
 
 def are_blank(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.or_(pc.equal(text, ""), pc.utf8_is_space(text))
+
+
+def are_gaps(text: pa.Array | pa.ChunkedArray) -> Bool[np.ndarray, " cells"]:
+    """True where the text is a usual word for a missing value."""
+    return np.asarray(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(text)), pa.array(GAPS)))
+
+
+def matches(text: pa.Array | pa.ChunkedArray, pattern: str) -> Bool[np.ndarray, " cells"]:
+    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False), bool)
 
 
 def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:

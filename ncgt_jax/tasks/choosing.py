@@ -5,43 +5,40 @@ import logging
 from ncgt_jax.config import Config
 from ncgt_jax.config.registry import TASKS
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import SPLITS, Graph
-from ncgt_jax.graph.relabel import with_numbers
-from ncgt_jax.graph.targets import kind_of
-from ncgt_jax.links.task import Links
-from ncgt_jax.tasks.interface import NodeTask
+from ncgt_jax.graph.leaks import refuse_leaks
+from ncgt_jax.graph.record import Graph
+from ncgt_jax.graph.splits import with_validation
+from ncgt_jax.graph.targets import kind_of, read_for
+from ncgt_jax.tasks.interface import Task
 
 _log = logging.getLogger(__name__)
 
 
-def task_for(graph: Graph, config: Config) -> tuple[NodeTask | Links, Config]:
+def task_for(graph: Graph, config: Config) -> tuple[Task, Config]:
     """With the config, in which the kind and the deciding metric are now spelt out."""
     kind = config.task.kind
-    if kind != "links" and graph.pairs:
+    if graph.task not in ("auto", kind):
         raise NcgtError(
-            "This graph was read for link prediction, as data.link_kind asks, but task.kind is "
-            f"{kind}. Use configs/links.py."
+            f"This graph was read for {graph.task}, but task.kind is {kind}. Use "
+            f"configs/{graph.task}.py."
         )
-    if kind == "auto" or (graph.targets and kind != "links"):
-        found, reason = kind_of(graph)
+    if not (kind in TASKS and TASKS[kind].model):  # The target is the nodes' own.
+        graph = with_validation(read_for(graph, kind))
+        found, reason = kind_of(graph) if kind == "auto" or graph.targets else (kind, "")
         if kind not in ("auto", found):
             raise NcgtError(
                 f"task.kind is {kind}, but the target has {reason}. Set task.kind={found}."
             )
         kind = found
-    if kind == "regression" and graph.class_names:
-        graph = with_numbers(graph)
-        sizes = (len(getattr(graph, split)) for split in SPLITS)
+        refuse_leaks(graph)
+    task: Task = TASKS[kind].load()(graph, config)
+    assert task.choice
+    if config.task.kind == "auto" and not config.data.source:
         _log.info(
-            "As numbers, the targets are split into %d train, %d validation, %d test.", *sizes
-        )
-    task: NodeTask | Links = TASKS[kind].load()(graph, config)
-    if config.task.kind == "auto":
-        _log.info(
-            "Task: %s, as the target has %s. %s decides.",
+            "Task: %s, as the target has %s. Validation %s decides.",
             kind,
             reason,
-            f"Validation {task.choice.title}",
+            task.choice.title,
         )
     if idle := config.changed(*task.ignores) if task.ignores else None:
         _log.warning("Warning: the task %s ignores %s.", kind, ", ".join(idle))

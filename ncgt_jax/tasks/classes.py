@@ -17,8 +17,7 @@ from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import Metric
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import UNLABELLED, Rows
-from ncgt_jax.graph.targets import other_task
+from ncgt_jax.graph.record import UNLABELLED, Graph, Rows
 from ncgt_jax.tasks import calibration as fitting
 from ncgt_jax.tasks import ranking
 from ncgt_jax.tasks.interface import Calibration, NodeTask, placed
@@ -126,7 +125,7 @@ class Classes(NodeTask):
             raise NcgtError(
                 f"task.min_precision and task.min_recall need two classes, not {len(self.names)}."
             )
-        if self._has_threshold and (unseen or not self._can_rank):
+        if self._is_aimed and (unseen or not self._can_rank):
             split = "training" if unseen else "validation"
             raise NcgtError(
                 f"The {split} nodes are all of one class, and a threshold needs both among the "
@@ -134,8 +133,6 @@ class Classes(NodeTask):
             )
         if unseen:
             self.warnings.append(f"No training node has {examples(unseen)}, so it is not learnt.")
-        if config.task.kind != "auto" and (hint := other_task(self.names)):
-            self.warnings.append(f"The labels are taken for {len(self.names):,} classes.{hint}")
 
     @property
     def _is_aimed(self) -> bool:
@@ -143,8 +140,8 @@ class Classes(NodeTask):
 
     @property
     def _has_threshold(self) -> bool:
-        is_lopsided = self.positive is not None and self.prior.min() < _MINORITY
-        return self._is_aimed or (self.settings.calibrate and is_lopsided)
+        is_lopsided = self.positive is not None and 0 < self.prior.min() < _MINORITY
+        return self._is_aimed or (is_lopsided and self._can_rank)
 
     def suited_metric(self) -> str:
         if self.positive is None or not self._can_rank:
@@ -162,7 +159,8 @@ class Classes(NodeTask):
         return self.graph.labels[rows]
 
     def examples(self, split: str) -> Examples:
-        return Examples.of_nodes(rows := self.rows[split], self.class_weights[self.truth(rows)])
+        labels = self.truth(rows := self.rows[split])
+        return Examples.of_nodes(rows, labels, self.class_weights[labels])
 
     def problems(self, network: Any, feed: Feed, config: Config) -> list[Problem]:
         (problem,), settings = super().problems(network, feed, config), config.consistency
@@ -170,9 +168,9 @@ class Classes(NodeTask):
         is_coupled = bool(consistency and settings.balance)
         return [dataclasses.replace(problem, consistency=consistency, needs_whole_batch=is_coupled)]
 
-    def known(self, here: Rows, there: Rows, num_nodes: int) -> Known:
-        one_hot = sp.eye_array(len(self.names), format="csr")[self.truth(there)]
-        return Known("classes", *placed(one_hot, here, num_nodes), self.prior)
+    def known(self, graph: Graph, rows: Rows, places: Rows, num_nodes: int) -> Known:
+        one_hot = sp.eye_array(len(self.names), format="csr")[graph.labels[rows]]
+        return Known("classes", *placed(one_hot, places, num_nodes), self.prior)
 
     def estimates(
         self, logits: Float[np.ndarray, "seeds rows classes"]
@@ -182,8 +180,7 @@ class Classes(NodeTask):
     def calibrate(self, estimates: Float[np.ndarray, "val classes"]) -> Calibration:
         labels = self.truth(self.rows["val"])
         if not self._has_threshold:
-            temperature = self.settings.calibrate and fitting.fit_temperature(estimates, labels)
-            return {"temperature": temperature} if temperature else {}
+            return {"temperature": fitting.fit_temperature(estimates, labels)}
         assert self.positive is not None
         scores, is_positive = estimates[:, self.positive], labels == self.positive
         line = fitting.fit_line(scores, is_positive)

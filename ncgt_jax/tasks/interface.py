@@ -1,20 +1,45 @@
 """What the jobs know of a task."""
 
-from typing import Any, ClassVar, TypeAlias
+from collections.abc import Iterator
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Float
 
-from ncgt_jax.architectures.interface import Feed, Head
+from ncgt_jax.architectures.interface import Architecture, Feed, Head, Outputs
 from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import METRICS, Metric
+from ncgt_jax.config.registry import ARCHITECTURES
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import SPLITS, Anchors, Graph, Rows
+from ncgt_jax.tasks.scoring import evaluate_nodes
 from ncgt_jax.training.problem import Examples, Problem
 
 Calibration: TypeAlias = dict[str, Any]  # JSON: what was fitted on validation after training.
+
+
+class Predictor(Protocol):
+    """A fitted model, whichever learner made it. Its members, such as seeds, are averaged."""
+
+    @property
+    def task(self) -> "Task": ...
+
+    @property
+    def config(self) -> Config: ...
+
+    @property
+    def reads_labels(self) -> bool:
+        """Whether the targets of a graph's training nodes are among its inputs."""
+
+    def facts(self) -> dict[str, list[int]]:
+        """For the results: each member's seed, and how long it trained."""
+
+    def only(self, member: int) -> "Predictor": ...
+
+    def outputs(self, graph: Graph, anchors: Anchors, is_moved: bool = True) -> Iterator[Outputs]:
+        """Chunks shaped (members, some examples, ...). Without `is_moved`, on the old contexts."""
 
 
 class Task:
@@ -28,6 +53,21 @@ class Task:
 
     def __init__(self, graph: Graph, config: Config) -> None:
         self.graph = graph
+        self.rows: dict[str, np.ndarray] = {}  # By split, the examples whose target is known.
+        self.warnings: list[str] = []  # What a user should hear before training.
+
+    def architecture(self, config: Config) -> type[Architecture]:
+        return ARCHITECTURES[config.model.architecture].load()
+
+    def has_data_of(self, stored: Graph) -> bool:
+        """Whether a run's graph differs from this one only in what the task drew at random."""
+        return False
+
+    def evaluate(
+        self, predictor: Predictor, most_tested: int | None = None, calibrate: bool = True
+    ) -> dict[str, Any]:
+        """The results. `most_tested` may limit the test to a sample."""
+        return {name: predictor.facts()[name] for name in ("seeds", "epochs")}
 
     def visible(self, graph: Graph) -> Graph:
         """The one guard against leaks: inputs are made from this, never from the graph itself."""
@@ -41,8 +81,8 @@ class Task:
         """Why it cannot be trained with these settings, if it cannot."""
         return ""
 
-    def known(self, here: Rows, there: Rows, num_nodes: int) -> Known | None:
-        """The targets of the training nodes `there`, as inputs at the rows `here` of some graph."""
+    def known(self, graph: Graph, rows: Rows, places: Rows, num_nodes: int) -> Known | None:
+        """The targets of the graph's `rows`, as inputs at these `places` of it or of an excerpt."""
         return None
 
     def estimates(
@@ -66,12 +106,10 @@ class NodeTask(Task):
 
     names: tuple[str, ...] = ("",)  # Of the outputs.
     choice: Metric
-    rows: dict[str, Rows]  # By split, the nodes whose target is known.
-    warnings: list[str]  # What a user should hear before training.
 
     def __init__(self, graph: Graph, config: Config) -> None:
         super().__init__(graph, config)
-        self.settings, self.warnings = config.task, []
+        self.settings = config.task
         self.rows = {split: getattr(graph, split) for split in SPLITS}
         self.prepare(config)
         self.choice = chosen_metric(config, self.metrics, self.suited_metric(), self.noun)
@@ -103,18 +141,16 @@ class NodeTask(Task):
         raise NotImplementedError
 
     def examples(self, split: str) -> Examples:
-        return Examples.of_nodes(self.rows[split])
+        return Examples.of_nodes(rows := self.rows[split], self.truth(rows))
 
     def problems(self, network: Any, feed: Feed, config: Config) -> list[Problem]:
-        # Only these are looked up, so training cannot depend on a test target.
-        rows = np.union1d(self.rows["train"], self.rows["val"])
-        truths, objective = self.truth(rows), self.objective()
+        train, val, objective = self.examples("train"), self.examples("val"), self.objective()
+        return [Problem(network, feed, objective, train, val, objective)]
 
-        def truth(anchors: Anchors) -> np.ndarray:
-            return truths[rows.searchsorted(anchors[:, 0])]
-
-        train, val = self.examples("train"), self.examples("val")
-        return [Problem(network, feed, objective, truth, train, val, objective)]
+    def evaluate(
+        self, predictor: Predictor, most_tested: int | None = None, calibrate: bool = True
+    ) -> dict[str, Any]:
+        return evaluate_nodes(self, predictor, most_tested, calibrate)
 
     def guess(self) -> Float[np.ndarray, " outputs"]:
         """The outputs of a model that knows only the training targets' distribution."""
@@ -138,9 +174,7 @@ class NodeTask(Task):
 
 
 def chosen_metric(config: Config, metrics: tuple[str, ...], suited: str, noun: str) -> Metric:
-    name = config.train.select_by
-    if name == "auto" or (name == "accuracy" and name not in metrics):
-        name = suited
+    name = suited if config.train.select_by == "auto" else config.train.select_by
     if name not in metrics:
         raise NcgtError(
             f"train.select_by={name} does not apply to {noun}: choose from {', '.join(metrics)}."

@@ -14,8 +14,7 @@ from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import Metric
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.encoding import Encoding
-from ncgt_jax.graph.record import Rows
+from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.tasks import calibration as fitting
 from ncgt_jax.tasks import ranking
 from ncgt_jax.tasks.interface import Calibration, NodeTask, placed
@@ -93,9 +92,10 @@ class LabelSets(NodeTask):
     def truth(self, rows: Rows) -> Float[np.ndarray, "rows labels"]:
         return self.values[rows]
 
-    def known(self, here: Rows, there: Rows, num_nodes: int) -> Known:
-        filled = np.where(np.isnan(self.values[there]), self.prior, self.values[there])
-        return Known("label_sets", *placed(filled, here, num_nodes), self.prior)
+    def known(self, graph: Graph, rows: Rows, places: Rows, num_nodes: int) -> Known:
+        assert graph.targets
+        filled = np.where(np.isnan(values := graph.targets.values[rows]), self.prior, values)
+        return Known("label_sets", *placed(filled, places, num_nodes), self.prior)
 
     def estimates(
         self, logits: Float[np.ndarray, "seeds rows labels"]
@@ -165,8 +165,5 @@ class LabelSets(NodeTask):
         return np.where(np.isnan(truth).all(1), np.array(None), self._joined(truth == 1)).tolist()
 
     def _joined(self, is_given: Bool[np.ndarray, "rows labels"]) -> np.ndarray:
-        separator, names = (
-            Encoding.of(self.graph).label_separator or ";",
-            np.array(self.names, object),
-        )
+        separator, names = self.graph.schema.target.separator or ";", np.array(self.names, object)
         return np.array([separator.join(names[row]) for row in is_given], object)

@@ -14,8 +14,7 @@ from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import Metric
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import Rows
-from ncgt_jax.graph.targets import numbers_of
+from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.tasks.interface import Calibration, NodeTask, placed
 from ncgt_jax.training.devices import Placement
 from ncgt_jax.training.problem import Batch
@@ -71,8 +70,9 @@ class Numbers(NodeTask):
     ignores = "train.class_weights", "task.min_"
 
     def prepare(self, config: Config) -> None:
-        self.values, self.head = numbers_of(self.graph), Head(1)
-        self.rows = {split: rows[~np.isnan(self.values[rows])] for split, rows in self.rows.items()}
+        if not self.graph.targets:
+            raise NcgtError("There is no target to predict. data.label_column names its column.")
+        self.values, self.head = self.graph.targets.values[:, 0], Head(1)
         self.require_splits()
         train = self.values[self.rows["train"]]
         if train.min() == train.max():
@@ -108,12 +108,11 @@ class Numbers(NodeTask):
     def _restored(self, evened: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
         return (np.exp(evened) - self._shift).clip(min=0) if self.is_skewed else evened
 
-    def known(self, here: Rows, there: Rows, num_nodes: int) -> Known:
+    def known(self, graph: Graph, rows: Rows, places: Rows, num_nodes: int) -> Known:
+        assert graph.targets
         mean, deviation = self._evened_moments
-        standard = ((self._evened(self.values[there]) - mean) / deviation).clip(-4, 4)
-        has_value = ~np.isnan(standard)
-        inputs = placed(standard[has_value, None], here[has_value], num_nodes)
-        return Known("numbers", *inputs, np.zeros(1))
+        standard = ((self._evened(graph.targets.values[rows]) - mean) / deviation).clip(-4, 4)
+        return Known("numbers", *placed(standard, places, num_nodes), np.zeros(1))
 
     def estimates(self, logits: Float[np.ndarray, "seeds rows 1"]) -> Float[np.ndarray, "rows 1"]:
         return self.centre + self.scale * self.objective().value(logits.astype(np.float64)).mean(0)

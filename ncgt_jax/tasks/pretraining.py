@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from ncgt_jax.architectures.interface import Feed, Head, Outputs
 from ncgt_jax.config import Config
-from ncgt_jax.graph.record import Anchors, Graph
+from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.selector import select_contexts
 from ncgt_jax.tasks.interface import Task
 from ncgt_jax.training.devices import Placement
@@ -67,15 +67,15 @@ class Pretraining(Task):
         self.head = Head(graph.num_features)
 
     def problems(self, network: Any, feed: Feed, config: Config) -> list[Problem]:
-        nodes = Examples.of_nodes(np.arange(self.graph.num_nodes))
+        nodes = Examples.of_nodes(rows := np.arange(self.graph.num_nodes), rows)
         # Unlike a context's features, the head's outputs and their targets are dense.
         attributes = Problem(
             network,
             feed,
             Attributes(),
-            self._features,
             nodes,
             nodes.part(0, 0),
+            truth=self._features,
             truth_floats=4 * self.graph.num_features,
         )
         return [
@@ -83,8 +83,8 @@ class Pretraining(Task):
             for name in config.pretrain.tasks
         ]
 
-    def _features(self, anchors: Anchors) -> np.ndarray:
-        rows = self.graph.features[anchors[:, 0]]
+    def _features(self, nodes: Rows) -> np.ndarray:
+        rows = self.graph.features[nodes]
         return rows.toarray() if sp.issparse(rows) else rows
 
     def _structure(self, like: Problem, config: Config) -> Problem:
@@ -94,8 +94,8 @@ class Pretraining(Task):
         )
         nearest = select_contexts(self.graph, settings)
 
-        def entries(anchors: Anchors) -> tuple[np.ndarray, np.ndarray]:
-            return nearest.nodes[anchors[:, 0], 1:], nearest.scores[anchors[:, 0], 1:]
+        def entries(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+            return nearest.nodes[rows, 1:], nearest.scores[rows, 1:]
 
         floats = 2 * nearest.nodes.shape[1] * config.model.hidden_size
         return dataclasses.replace(

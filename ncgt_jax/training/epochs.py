@@ -29,18 +29,18 @@ class Epochs:
         random, consistency = np.random.default_rng([seed, epoch]), self.problem.consistency
         train = self.problem.train
         if redraw := self.problem.redraw:
-            anchors, weights, _ = zip(*(redraw(random) for _ in range(self._passes)), strict=True)
-            return Examples(np.concatenate(anchors), np.concatenate(weights))
+            drawn = (redraw(random)[:3] for _ in range(self._passes))
+            return Examples(*map(np.concatenate, zip(*drawn, strict=True)))
         passes = [random.permutation(train.size) for _ in range(self._passes)]
         if not consistency:
             return train.take(np.concatenate(passes))
         batches = (train.take(at) for places in passes for at in np.split(places, self._starts[1:]))
         parts = []
         for step, batch in enumerate(batches, epoch * len(self.step_ends)):
-            drawn = random.choice(consistency.pool, consistency.nodes_a_step, replace=False)
+            rows = random.choice(consistency.pool, consistency.nodes_a_step, replace=False)
             # The step divides by its labelled nodes' weight, which leaves a mean over the drawn.
-            pull = consistency.weight_at(step) * batch.weights.sum() / len(drawn)
-            unlabelled = Examples.of_nodes(drawn, np.zeros(len(drawn)))
+            pull = consistency.weight_at(step) * batch.weights.sum() / len(rows)
+            unlabelled = Examples.of_nodes(rows, np.zeros_like(train.targets, shape=len(rows)), 0)
             parts.append(batch._replace(pulls=np.zeros_like(batch.weights)))
             parts.append(unlabelled._replace(pulls=np.full_like(unlabelled.weights, pull)))
         return Examples(*map(np.concatenate, zip(*parts, strict=True)))

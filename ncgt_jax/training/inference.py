@@ -44,7 +44,7 @@ def infer(network: Any, feed: Feed, models: Sequence[Weights], rows: Anchors) ->
                 stack([(feed.inputs(shard, count), pad_rows(shard, count)) for shard in shards]),
             )
 
-    with Progress("Predicting", len(rows), ("nodes", "pairs")[rows.shape[1] - 1]) as progress:
+    with Progress("Predicting", len(rows), "examples") as progress:
         for real, batch in prefetched(batches()):
             outputs = stack(
                 jax.device_get([_forward(network)(weights, shared, batch) for weights in models])

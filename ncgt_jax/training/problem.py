@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, Shaped
 
 from ncgt_jax.architectures.interface import Blueprint, Feed, Outputs
 from ncgt_jax.architectures.layers.ops import AnyArray
@@ -19,14 +19,18 @@ from ncgt_jax.training.devices import Placement
 
 
 class Examples(NamedTuple):
+    """Each carries its own target, so one node or pair can be several examples."""
+
     anchors: Anchors
+    targets: Shaped[np.ndarray, "examples ..."]
     weights: Float[np.ndarray, " examples"]  # Of the objective's loss; 0 without a target.
-    pulls: Float[np.ndarray, " examples"] | None = None  # Of the consistency loss.
+    pulls: Float[np.ndarray, " examples"] | None = None  # Weights of the consistency loss.
 
     @classmethod
-    def of_nodes(cls, rows: Rows, weights: Float[np.ndarray, " rows"] | None = None) -> "Examples":
-        weights = np.ones(len(rows)) if weights is None else weights
-        return cls(rows.astype(np.int32)[:, None], weights.astype(np.float32))
+    def of_nodes(
+        cls, rows: Rows, targets: Shaped[np.ndarray, "rows ..."], weights: Any = 1
+    ) -> "Examples":
+        return cls(rows.astype(np.int32)[:, None], targets, np.full(len(rows), weights, np.float32))
 
     @property
     def size(self) -> int:
@@ -34,7 +38,7 @@ class Examples(NamedTuple):
 
     def take(self, places: Int[np.ndarray, " taken"] | slice) -> "Examples":
         pulls = None if self.pulls is None else self.pulls[places]
-        return Examples(self.anchors[places], self.weights[places], pulls)
+        return Examples(self.anchors[places], self.targets[places], self.weights[places], pulls)
 
     def part(self, start: int, size: int) -> "Examples":
         return self.take(slice(start, start + size))
@@ -78,7 +82,6 @@ class Problem:
     network: Any  # A Flax module: (shared, inputs, anchors, key) -> Outputs.
     feed: Feed
     objective: Objective
-    truth: Callable[[Anchors], Any]
     train: Examples
     val: Examples
     validation: Validation | None = None  # Without it, the last epoch is kept.
@@ -87,7 +90,8 @@ class Problem:
     consistency: Consistency | None = None
     # Gives as many examples as `train` has, in a random order, to stand in for each pass over it.
     redraw: Callable[[np.random.Generator], Examples] | None = None
-    val_truth: Callable[[Anchors], Any] | None = None  # If training could meet the same anchors.
+    # From a batch's targets to what the objective takes, where that is too large to hold for all.
+    truth: Callable[[np.ndarray], Any] = np.asarray
 
     @property
     def floats_per_example(self) -> int:
@@ -102,12 +106,10 @@ class Problem:
     def blueprint(self) -> Blueprint:
         return Blueprint.of(self.network, self.feed, self.train.anchors[:1])
 
-    def batch(self, examples: Examples, count: int, is_training: bool = True) -> Batch:
-        """Examples with a pull come last, and nothing is looked up about their targets."""
-        anchors, weights, pulls = examples
-        look_up = self.truth if is_training else self.val_truth or self.truth
-        truth = look_up(anchors if pulls is None else anchors[pulls == 0])
-        padded = jax.tree.map(lambda rows: pad_rows(rows, count), (anchors, truth, weights, pulls))
+    def batch(self, examples: Examples, count: int) -> Batch:
+        anchors, targets, weights, pulls = examples
+        parts = anchors, self.truth(targets), weights, pulls
+        padded = jax.tree.map(lambda rows: pad_rows(rows, count), parts)
         return Batch(self.feed.inputs(anchors, count), *padded)
 
 

@@ -64,11 +64,11 @@ class Schedule:
     def _run(self, states: State, units: int, last_epoch: int) -> tuple[State, list[Metrics]]:
         raise NotImplementedError
 
-    def _sharded(self, by_group: list[Examples], count: int, is_training: bool = True) -> Batch:
+    def _sharded(self, by_group: list[Examples], count: int) -> Batch:
         """This process's shards of each group's examples, `count` to a device."""
         places = self._placement.local_places()
         shards = [by_group[group].part(shard * count, count) for group, shard in places]
-        return stack([self._problem.batch(shard, count, is_training) for shard in shards])
+        return stack([self._problem.batch(shard, count) for shard in shards])
 
 
 class Resident(Schedule):
@@ -166,7 +166,7 @@ class Streamed(Schedule):
             while cursor < total:
                 part = val.part(cursor - trained, shards * self._val_count)
                 cursor += part.size
-                batch = self._sharded([part] * len(seeds), self._val_count, is_training=False)
+                batch = self._sharded([part] * len(seeds), self._val_count)
                 yield _Piece(batch, False, False, cursor % total)
             cursor = 0
 

@@ -9,11 +9,12 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.io
+from setups import used_columns
 
 from ncgt_jax import fit, from_arrays, from_frames, from_networkx, load_config
 from ncgt_jax.config.data import DataConfig
-from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.reading import load_graph
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +45,7 @@ def label_of(graph, node):
 
 
 def used(graph):
-    return [column["name"] for column in graph.encoding["columns"]]
+    return used_columns(graph)
 
 
 def test_01_features_are_matched_by_id():

@@ -6,11 +6,11 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+from setups import with_types
 
 from ncgt_jax import from_arrays, from_frames
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.given_types import with_given_types
-from ncgt_jax.graph.sources import sources
+from ncgt_jax.graph.sources import inputs_of
 
 
 def read(settings=(), **columns):
@@ -47,7 +47,7 @@ MOMENTS = [datetime.datetime(2021, 1, 3, 9, 30) + datetime.timedelta(int(each)) 
 def test_dates_however_written(form):
     graph = read(when=[each.strftime(form) for each in MOMENTS])
     np.testing.assert_allclose(graph.features[:, 0], standard(DAYS), atol=1e-6)
-    assert sources(graph)[0].shown(graph, 1).startswith("2021-01-15")
+    assert inputs_of(graph)[0].shown(graph, 1).startswith("2021-01-15")
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_new_spellings_match_stored_categories_except_those_of_the_first_release
         read(city=["New York", "new  york", "New York", "Oslo"] * 2),
         {"id": [9], "city": ["NEW YORK"]},
     )
-    assert graph.encoding["columns"][0]["categories"] == ["New York", "Oslo"]
+    assert list(graph.encoding.sources[0].categories) == ["New York", "Oslo"]
     assert from_frames(new, [], like=graph).features.sum(0).tolist() == [1, 0]
     old = dataclasses.replace(graph, encoding=graph.encoding | {"version": 1})
     assert from_frames(new, [], like=old).features.sum() == 0
@@ -154,7 +154,7 @@ def test_new_spellings_match_stored_categories_except_those_of_the_first_release
 def test_thousands_of_categories_stay_sparse():
     shops = pd.Series(np.random.default_rng(0).integers(3000, size=12_000)).map("shop {}".format)
     graph, sizes = read(shop=shops), shops.value_counts()
-    categories = np.array(graph.encoding["columns"][0]["categories"])
+    categories = np.array(list(graph.encoding.sources[0].categories))
     assert set(categories) == set(sizes.index[sizes >= 3])
     assert categories[graph.features.indices].tolist() == shops[shops.isin(categories)].tolist()
 
@@ -212,9 +212,8 @@ def test_ids_and_labels_return_to_their_types(ids, labels):
     )
     graph = from_frames(nodes, [])
     names = [graph.class_names[label] for label in graph.labels]
-    typed = with_given_types(
-        pd.DataFrame({"id": graph.ids, "label": names, "known": [names[0], None]}), graph
-    )
+    typed = pd.DataFrame({"id": graph.ids, "label": names, "known": [names[0], None]})
+    typed = with_types(typed, graph)
     assert typed.id.dtype == nodes.id.dtype and typed.id.tolist() == nodes.id.tolist()
     assert list(map(repr, typed.label)) == list(map(repr, nodes.label))
     assert typed.known[0] == typed.label[0] and pd.isna(typed.known[1])

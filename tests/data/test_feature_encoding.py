@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from setups import used_columns
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ncgt_jax.errors import NcgtError
@@ -36,7 +37,7 @@ def people():
 
 
 def used(graph):
-    return [column["name"] for column in graph.encoding["columns"]]
+    return used_columns(graph)
 
 
 def test_id_like_and_unusable_columns_are_left_out_with_a_note(people):

@@ -11,10 +11,10 @@ import pytest
 import scipy.sparse as sp
 
 from ncgt_jax.config.data import DataConfig
-from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.changed import load_changed_graph
 from ncgt_jax.graph.memory import from_arrays, from_frames, from_jraph, from_networkx
+from ncgt_jax.reading import load_graph
 
 PAIRS = np.array([[0, 1], [1, 2], [3, 1]])
 X = np.arange(1, 9, dtype=np.float32).reshape(4, 2)

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from setups import with_types
 
 from ncgt_jax import from_arrays, from_frames
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.changed import load_changed_graph
-from ncgt_jax.graph.given_types import with_given_types
+from ncgt_jax.links.pairs import pairs_of
 from ncgt_jax.tables.ids import positions
 from ncgt_jax.tables.table import text_column
 
@@ -131,8 +132,8 @@ def test_faulty_feature_tables(features, message):
 
 def test_text_files_give_integers_back_only_if_nothing_is_lost(load):
     table = pd.DataFrame({"id": ["7"]})
-    assert with_given_types(table, load()).id[0] == 7
-    assert with_given_types(table, load(NODES + "007,a\n")).id[0] == "7"
+    assert with_types(table, load()).id[0] == 7
+    assert with_types(table, load(NODES + "007,a\n")).id[0] == "7"
 
 
 def test_later_files_are_read_in_the_encoding_of_training(tmp_path):

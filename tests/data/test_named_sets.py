@@ -18,10 +18,10 @@ import scipy.sparse as sp
 
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.datasets import arxiv, bundle, named
-from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.summary import describe
 from ncgt_jax.graph.transforms import transform_features
+from ncgt_jax.reading import load_graph
 
 SHARED = Path(__file__).parents[2].parent / "shared" / "data"
 needs_shared = pytest.mark.usefixtures("shared")
@@ -223,7 +223,7 @@ def test_transforms():
     head = raw.features[:50].toarray()
     binary = load("pubmed", transform="binary")
     assert np.array_equal(binary.features[:50].toarray(), head != 0)
-    assert binary.encoding["transform"] == "binary"
+    assert binary.encoding.transform == "binary"
     normalized = transform_features(raw, "row_normalized").features[:50].toarray()
     np.testing.assert_allclose(normalized, head / head.sum(1, keepdims=True), rtol=1e-6)
     with pytest.raises(NcgtError, match="already binary"):

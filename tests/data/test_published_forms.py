@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from ncgt_jax.config.data import DataConfig
-from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.reading import load_graph
 
 SHARED = Path(__file__).parents[2].parent / "shared" / "data"
 needs_shared = pytest.mark.usefixtures("shared")

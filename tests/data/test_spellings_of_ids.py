@@ -6,10 +6,12 @@ import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse as sp
+from setups import used_columns
 
 from ncgt_jax import from_frames, from_links
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.links.pair_tables import read_pairs
+from ncgt_jax.links.pairs import pairs_of
 from ncgt_jax.tables.id_list import read_id_list
 
 COUNT = 30
@@ -93,7 +95,9 @@ def test_held_out_pairs_as_floats_and_with_other_marks(marks, saved):
     held = HELD.astype(float).assign(y=marks * (COUNT // 2))
     graph = from_links(EDGES, test_pairs=saved(held))
     expected = from_links(EDGES, test_pairs=HELD.assign(linked=[1, 0] * (COUNT // 2)))
-    assert graph.num_nodes == COUNT and np.array_equal(graph.pairs.test, expected.pairs.test)
+    assert graph.num_nodes == COUNT and np.array_equal(
+        pairs_of(graph).test, pairs_of(expected).test
+    )
     assert np.array_equal(read_pairs(saved(held), graph), HELD)
 
 
@@ -121,7 +125,7 @@ def test_neither_side_has_its_row_numbers_as_a_feature(saved):
     users = saved(pd.DataFrame({"user": NODES + 100, "age": NODES % 7}), "users.csv", index=True)
     items = saved(pd.DataFrame({"item": NODES + 200, "cost": NODES % 5}), "items.csv", index=True)
     graph = from_links(EDGES + np.array([100, 200]), users, target_nodes=items)
-    assert [column["name"] for column in graph.encoding["columns"]] == ["age", "cost"]
+    assert used_columns(graph) == ["age", "cost"]
 
 
 def test_features_find_their_ids_under_any_name(saved):

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from setups import used_columns
 
 from ncgt_jax.config.data import DataConfig
-from ncgt_jax.datasets.load import load_graph
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.summary import describe
+from ncgt_jax.reading import load_graph
 from ncgt_jax.tables.id_list import read_id_list
 
 SHARED = Path(__file__).parents[2].parent / "shared" / "data"
@@ -110,7 +111,7 @@ def test_edge_columns_can_be_named(load):
 
 def test_quoted_line_breaks_stay_in_their_cell(load):
     graph = load(NODES.replace("Oslo", '"Os\nlo, ""N"""'))
-    assert graph.encoding["columns"][0]["categories"] == ['Os\nlo, "N"', "Paris"]
+    assert list(graph.encoding.sources[0].categories) == ['Os\nlo, "N"', "Paris"]
     assert graph.fingerprint == load().fingerprint
 
 
@@ -248,7 +249,7 @@ def test_twitch_names_the_column_that_matches_the_edges():
             load_graph(DataConfig(**settings, label_column="mature", drop=drop))
     graph = load_graph(DataConfig(**settings, label_column="mature", id_column="new_id"))
     assert (graph.num_nodes, graph.class_names) == (7126, ("False", "True"))
-    assert [column["name"] for column in graph.encoding["columns"]] == ["days", "partner", "views"]
+    assert used_columns(graph) == ["days", "partner", "views"]
 
 
 @needs_shared

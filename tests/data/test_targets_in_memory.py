@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 
 from ncgt_jax import NcgtError, from_arrays, from_pyg
-from ncgt_jax.graph.targets import numbers_of
+from ncgt_jax.graph.targets import read_for
 
 ENDS = np.array([[0, 1, 3], [1, 2, 1]])
 X = np.arange(1, 11, dtype=np.float32).reshape(5, 2)
@@ -32,7 +32,7 @@ def data(**fields):
     ],
 )
 def test_minus_one_is_no_label_only_among_class_codes(labels, is_kept):
-    first = numbers_of(from_arrays(ENDS, X, labels))[0]
+    first = read_for(from_arrays(ENDS, X, labels), "regression").targets.values[0, 0]
     assert first == -1 if is_kept else np.isnan(first)
 
 

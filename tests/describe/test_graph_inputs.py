@@ -17,7 +17,7 @@ from ncgt_jax.describe.labels import Known, NearbyLabels
 from ncgt_jax.describe.neighbours import neighbour_means
 from ncgt_jax.describe.structure import structure, triangles
 from ncgt_jax.graph.record import Contexts
-from ncgt_jax.learners.setup import architecture_of
+from ncgt_jax.config.registry import ARCHITECTURES
 
 seeds, sizes = st.integers(0, 2**32 - 1), st.integers(4, 70)
 each_form = pytest.mark.parametrize("form", ["classes", "label_sets", "numbers"])
@@ -153,7 +153,10 @@ def test_votes_and_tokens_are_those_of_a_graph_without_the_targets_label(form, s
 def test_no_input_of_a_target_depends_on_its_own_label(architecture, form, seed, nodes):
     drawn = Drawn(seed, nodes)
     config = Config().updated({"model": {"architecture": architecture, "use_labels": True}})
-    built, contexts = architecture_of(config)(config, drawn.graph, Fitted()), drawn.contexts()
+    built, contexts = (
+        ARCHITECTURES[config.model.architecture].load()(config, drawn.graph, Fitted()),
+        drawn.contexts(),
+    )
     values, everyone = drawn.targets(form), np.ones(nodes, bool)
 
     def inputs(target, values, is_known):

@@ -10,6 +10,7 @@ from synthetic import LINK_SETTINGS, tiny_links
 from ncgt_jax import NcgtError, fit, from_links, load, load_config, pretrain
 from ncgt_jax.analysis.report.gather import run_report
 from ncgt_jax.analysis.report.page import render
+from ncgt_jax.links.pairs import pairs_of
 
 CONFIG = load_config("links").updated(LINK_SETTINGS)
 EDGES = tiny_links()
@@ -147,7 +148,9 @@ def test_other_models_and_graphs_are_refused(model, tiny_run):
         load(tiny_run).suggest()
     with pytest.raises(NcgtError, match=r"Use configs/links\.py"):
         fit(model.graph, "auto")
-    directed = dataclasses.replace(model.graph, pairs=model.graph.pairs._replace(kind="directed"))
+    directed = dataclasses.replace(
+        model.graph, pairs=pairs_of(model.graph)._replace(kind="directed")
+    )
     with pytest.raises(NcgtError, match=r"like=model\.graph"):
         model.suggest(graph=directed)
 
@@ -191,5 +194,5 @@ def test_the_commands(model, run_command, tmp_path):
 
 
 def test_the_report_shows_peers_and_paths(model):
-    page = render(run_report(model._run))
+    page = render(run_report(model._run, model._findings()))
     assert all(text in page for text in ("Resource allocation", "Hits@10", "Shared neighbour"))

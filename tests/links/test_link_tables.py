@@ -5,7 +5,7 @@ from synthetic import tiny_links
 
 from ncgt_jax import Config, NcgtError, fit, from_links, load_config, load_graph
 from ncgt_jax.links.held_out import with_held_out
-from ncgt_jax.links.pairs import LinkSet, linked, links_of, whole
+from ncgt_jax.links.pairs import LinkSet, linked, links_of, pairs_of, whole
 
 
 def frame(rows, *names):
@@ -32,7 +32,7 @@ def named(graph, pairs):
 )
 def test_the_kind_of_links_is_told_and_said(names, rows, kind, nodes):
     graph = from_links(frame(rows, *names))
-    assert (graph.pairs.kind, graph.num_nodes) == (kind, nodes)
+    assert (pairs_of(graph).kind, graph.num_nodes) == (kind, nodes)
     assert any(f"Links are {kind.replace('_', '-')}" in note for note in graph.notes)
 
 
@@ -67,7 +67,7 @@ def test_held_out_pairs_are_cleaned_and_accounted_for():
         ("a", "e", 0),
     ]
     graph = from_links(edges, test_pairs=frame(rows, "source", "target", "linked"))
-    assert graph.pairs.test.tolist() == [[0, 2, 1], [0, 4, 0], [1, 2, 1]]
+    assert pairs_of(graph).test.tolist() == [[0, 2, 1], [0, 4, 0], [1, 2, 1]]
     assert sum(note.startswith("Pairs of") and note.endswith(": 1.") for note in graph.notes) == 4
 
 
@@ -90,7 +90,7 @@ def test_bad_pairs_are_refused(given, message):
 def test_a_drawn_split_holds_real_links_and_real_gaps():
     data = load_config("links").data
     graph = with_held_out(from_links(tiny_links()), data)
-    known, (*_, val, test) = LinkSet.of(whole(graph).adjacency), graph.pairs
+    known, (*_, val, test) = LinkSet.of(whole(graph).adjacency), pairs_of(graph)
     for rows, share in (val, 0.05), (test, 0.1):
         assert (known.holds(rows[:, :2]) == rows[:, 2]).all()
         assert len(rows) == 2 * rows[:, 2].sum() == 2 * round(share * len(tiny_links()))

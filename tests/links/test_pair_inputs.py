@@ -8,8 +8,8 @@ import pytest
 from ncgt_jax import from_links
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.links.classic import classic_scores
-from ncgt_jax.links.describer import PairInputs
-from ncgt_jax.links.pairs import LinkSet, links_of, seen
+from ncgt_jax.links.describer import PairDescriber
+from ncgt_jax.links.pairs import LinkSet, links_of, pairs_of, seen
 from ncgt_jax.links.task import ranking_scores
 
 KINDS = "undirected", "directed", "two_sided"
@@ -24,7 +24,7 @@ def random_graph(kind, seed=0, nodes=40, links=90, weighted=True):
 
 
 def inputs_of(graph, fitted=None):
-    return PairInputs(graph, 5, True, Fitted() if fitted is None else fitted)
+    return PairDescriber(graph, 5, True, Fitted() if fitted is None else fitted)
 
 
 def some_pairs(inputs, count=30):
@@ -74,7 +74,7 @@ def test_negatives_are_fresh_and_as_likely_as_they_are_said_to_be(kind):
     assert not LinkSet.of(inputs.graph.adjacency).holds(drawn).any()
     assert (drawn[:50] != inputs.negatives.draw(random, 50)).any()
     if kind == "two_sided":
-        assert (inputs.graph.pairs.sides[drawn] == [0, 1]).all()
+        assert (pairs_of(inputs.graph).sides[drawn] == [0, 1]).all()
     pairs, counts = np.unique(drawn, axis=0, return_counts=True)
     # Where a link runs the other way, the walks over it are left out of the reckoning.
     is_exact = ~LinkSet.of(inputs.graph.adjacency).holds(pairs[:, ::-1])

@@ -214,12 +214,12 @@ def test_it_pretrains_and_hands_its_encoder_over(model, tmp_path):
     np.testing.assert_array_equal(load(tmp_path).embed(), Model(source).embed())
 
     tuning = CONFIG.updated({"train.pretrained": tmp_path})
-    start = fit(graph, tuning.updated({"train.learning_rate": 0}))._run.best[0].weights
+    start = fit(graph, tuning.updated({"train.learning_rate": 0}))._run.predictor.best[0].weights
     for path, array in source.best[0].weights.items():
         assert np.array_equal(start[path], array) != path.startswith("head"), path
     assert fit(graph, tuning).evaluate()["guessing"]["is_beaten"]
     with pytest.raises(NcgtError, match="architecture is context_transformer there and graph_bert"):
-        Train(graph, tuning.updated({"model.architecture": "graph_bert"})).run_in_memory()
+        Train(graph, tuning.updated({"model.architecture": "graph_bert"})).run_in(None)
 
 
 @pytest.mark.gpu

@@ -1,5 +1,6 @@
 """What any release stored must open in this one."""
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -10,6 +11,8 @@ import pytest
 from synthetic import VARIED_SETTINGS
 
 from ncgt_jax import Config, fit, load, load_config, load_graph
+from ncgt_jax.config.schema import flatten
+from ncgt_jax.runs import version_2
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -20,8 +23,13 @@ def stored(request, tmp_path, monkeypatch):
     return Path()
 
 
-def test_no_default_has_changed(stored):
-    assert Config().updated(json.loads((stored / "defaults.json").read_text())) == Config()
+def test_every_default_that_has_changed_is_on_record(stored):
+    """An identity leaves out the defaults, so a stored run cannot be matched without them."""
+    then = flatten(json.loads((stored / "defaults.json").read_text()))
+    now = json.loads(json.dumps(flatten(dataclasses.asdict(Config()))))
+    changed = {name: then[name] for name in then.keys() & now.keys() if then[name] != now[name]}
+    assert changed.items() <= version_2.DEFAULTS.items()
+    assert then.keys() - now.keys() <= {"task.calibrate"}
 
 
 @pytest.mark.parametrize(
@@ -49,7 +57,7 @@ def test_an_interrupted_run_resumes(stored):
     )
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
-    assert json.loads(Path("interrupted/run.json").read_text())["format_version"] == 2
+    assert json.loads(Path("interrupted/run.json").read_text())["format_version"] == 3
     reopened = load("interrupted")
     assert reopened.history == resumed
     assert reopened.evaluate() == json.loads(Path("interrupted/results.json").read_text())

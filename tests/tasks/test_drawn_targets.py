@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+from setups import used_columns
 
 from ncgt_jax import Config, from_frames
 from ncgt_jax.tasks.choosing import task_for
@@ -26,4 +27,4 @@ def test_codes_on_few_nodes_are_still_classes():
 def test_a_column_of_joined_labels_is_no_feature_of_their_own_columns():
     columns = {"a": [0, 1] * 6, "b": [1, 1, 0] * 4, "label": ["b", "a;b", ""] * 4, "x": range(12)}
     graph = graph_of(columns, label_columns=("a", "b"))
-    assert [column["name"] for column in graph.encoding["columns"]] == ["x"]
+    assert used_columns(graph) == ["x"]

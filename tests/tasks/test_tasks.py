@@ -108,7 +108,7 @@ def test_classes_against_scikit_learn(has_ties):
 def test_rare_positives_against_scikit_learn(positive):
     is_positive, logits, chances = rare_positives()
     labels = is_positive if positive else 1 - is_positive
-    task = task_of(labels, {"task.calibrate": True, "train.select_by": "auto"})
+    task = task_of(labels, {"train.select_by": "auto"})
     calibration, columns, scores = finished(task, logits if positive else logits[:, ::-1])
     assert task.choice.name == "average_precision" and calibration["positive"] == str(positive)
     test, probabilities = task.rows["test"], columns[f"p_{positive}"]
@@ -130,7 +130,7 @@ def test_rare_positives_against_scikit_learn(positive):
 def test_a_temperature_undoes_overconfidence():
     random = np.random.default_rng(0)
     logits = random.normal(size=(NODES, 3))
-    task = task_of((logits + random.gumbel(size=logits.shape)).argmax(1), {"task.calibrate": True})
+    task = task_of((logits + random.gumbel(size=logits.shape)).argmax(1), {})
     calibration, columns, _ = finished(task, 3 * logits)
     assert calibration == {"temperature": pytest.approx(3, rel=0.1)}
     np.testing.assert_allclose(columns["p_0"], softmax(logits, 1)[task.rows["test"], 0], atol=0.03)
@@ -306,7 +306,7 @@ def thirds(*parts):
     return np.concatenate([np.resize(part, (30, *np.shape(part)[1:])) for part in parts])
 
 
-ONE_IN_SIX, CALIBRATED = [0, 0, 0, 0, 0, 1], {"task.calibrate": True}
+ONE_IN_SIX, CALIBRATED = [0, 0, 0, 0, 0, 1], {}
 
 
 @pytest.mark.parametrize(

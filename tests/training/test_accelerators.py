@@ -62,7 +62,7 @@ def nbytes(tree):
 def assert_same_on_both(graph, config, pretend):
     def outcome(backend):
         pretend(backend)
-        run = Train(graph, config).run_in_memory()
+        run = Train(graph, config).run_in(None)
         return sorted(run.history, key=lambda epoch: epoch["seed"]), run.results["test_loss"][
             "mean"
         ]

@@ -85,7 +85,7 @@ def test_an_alternative_may_add_consistency(tiny_graph, tiny_config):
     unaided = {"consistency.weight": 0.0, "train.learning_rate": 0.0}
     unaided["train.alternatives"] = "consistency.weight=2 train.learning_rate=0.03"
     found = fit(tiny_graph, config.updated(unaided))
-    np.testing.assert_equal(found._run.best, fit(tiny_graph, config)._run.best)
+    np.testing.assert_equal(found._run.predictor.best, fit(tiny_graph, config)._run.predictor.best)
 
 
 def test_spacing_does_not_make_another_job():
@@ -99,7 +99,7 @@ def test_one_encoder_fits_variants_with_and_without_gates(tiny_graph, tiny_confi
     frozen = {"learning_rate": 0.0, "epochs": 1, "alternatives": "model.feature_gates=true"}
     config = tiny_config.updated({"model.residual": "none", "train": frozen})
     for variant in config.variants():
-        run = Train(tiny_graph, variant, pretrained=source._run).run_in_memory()
+        run = Train(tiny_graph, variant, pretrained=source._run).run_in(None)
         np.testing.assert_allclose(Model(run).embed(), source.embed(), atol=1e-4)
 
 
@@ -113,8 +113,8 @@ def test_fine_tuning_leaves_out_the_variants_without_an_encoder(tiny_graph, tiny
 
 def test_the_custom_recipe_fine_tunes_its_own_encoder(tiny_graph):
     config = load_config("custom").updated({"pretrain.epochs": 1, "train.epochs": 1})
-    encoder = Pretrain(tiny_graph, config).run_in_memory()
-    run = Train(tiny_graph, config, pretrained=encoder).run_in_memory()
+    encoder = Pretrain(tiny_graph, config).run_in(None)
+    run = Train(tiny_graph, config, pretrained=encoder).run_in(None)
     assert [each["changes"] for each in run.results["variants"]] == [
         "",
         *config.train.alternatives[:2],

@@ -82,4 +82,4 @@ def test_a_large_graph_needs_contexts_for_a_sample_only(tiny_graph, config, monk
     graph = dataclasses.replace(tiny_graph, test=tiny_graph.test[:0])
     job, splits = Train(graph, config), len(graph.train) + len(graph.val)
     assert splits < len(job.rows()) <= splits + 5
-    assert job.run_in_memory().results["val_accuracy"]["mean"] > 0.6
+    assert job.run_in(None).results["val_accuracy"]["mean"] > 0.6

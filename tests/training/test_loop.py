@@ -26,7 +26,7 @@ def curve(history, name="train_loss", seed=0):
 @pytest.fixture
 def train(tiny_graph, tiny_config):
     def run(settings=(), graph=tiny_graph):
-        return Train(graph, tiny_config.updated(dict(settings))).run_in_memory()
+        return Train(graph, tiny_config.updated(dict(settings))).run_in(None)
 
     return run
 
@@ -60,7 +60,7 @@ def test_the_first_best_epoch_is_kept(train, metric):
     run = train({"train.select_by": metric})
     values = curve(run.history, f"val_{metric}")
     best = int(np.argmin(values) if metric == "loss" else np.argmax(values))
-    assert run.best[0].epoch == best + 1
+    assert run.predictor.best[0].epoch == best + 1
     assert run.results[f"val_{metric}"]["per_seed"][0] == pytest.approx(values[best], abs=5e-3)
 
 
@@ -69,12 +69,14 @@ def test_balanced_weights_average_the_classes_losses(train, tiny_graph):
     labels[tiny_graph.val[:12]] = labels[tiny_graph.train[:25]] = 0
     graph = dataclasses.replace(tiny_graph, labels=labels)
     run = train({"train": {"class_weights": "balanced", "select_by": "loss"}}, graph)
-    assert run.best[0].epoch == np.argmin(curve(run.history, "val_loss")) + 1
-    (outputs,) = run.setup.outputs([run.best[0].weights], graph.val)
+    assert run.predictor.best[0].epoch == np.argmin(curve(run.history, "val_loss")) + 1
+    (outputs,) = run.predictor.setup.outputs([run.predictor.best[0].weights], graph.val)
     actual = labels[graph.val]
     losses = -log_softmax(outputs.logits[0], axis=1)[np.arange(len(actual)), actual]
     expected = np.average(losses, weights=1 / np.bincount(labels[graph.train])[actual])
-    assert curve(run.history, "val_loss")[run.best[0].epoch - 1] == pytest.approx(expected, 1e-4)
+    assert curve(run.history, "val_loss")[run.predictor.best[0].epoch - 1] == pytest.approx(
+        expected, 1e-4
+    )
     assert run.results["val_loss"]["per_seed"][0] == pytest.approx(expected, 1e-4)
     assert curve(run.history) != curve(train(graph=graph).history)
 
@@ -87,7 +89,7 @@ def test_test_labels_change_no_weight_and_no_prediction(tiny_graph, tiny_config,
         fit(graph, tiny_config.updated(recipe))
         for graph in (tiny_graph, dataclasses.replace(tiny_graph, labels=labels))
     )
-    np.testing.assert_equal(honest._run.best, scrambled._run.best)
+    np.testing.assert_equal(honest._run.predictor.best, scrambled._run.predictor.best)
     assert honest.predict().drop(columns="known").equals(scrambled.predict().drop(columns="known"))
     assert honest.evaluate()["test_accuracy"] != scrambled.evaluate()["test_accuracy"]
 

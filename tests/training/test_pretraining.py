@@ -19,8 +19,10 @@ FROZEN = {
 
 
 def frozen_loss_and_outputs(graph, config, task):
-    run = Pretrain(graph, config.updated(FROZEN).updated({"pretrain.tasks": task})).run_in_memory()
-    (outputs,) = run.setup.outputs([run.best[0].weights], np.arange(graph.num_nodes))
+    run = Pretrain(graph, config.updated(FROZEN).updated({"pretrain.tasks": task})).run_in(None)
+    (outputs,) = run.predictor.setup.outputs(
+        [run.predictor.best[0].weights], np.arange(graph.num_nodes)
+    )
     return run.history[0]["train_loss"], outputs
 
 
@@ -78,7 +80,7 @@ def test_fine_tuning_starts_from_the_pretrained_weights(encoder, tiny_graph, tin
 def test_an_encoder_of_another_shape_is_refused(encoder, tiny_graph, tiny_config):
     config = tiny_config.updated({"train.pretrained": encoder.path, "model.hidden_size": 8})
     with pytest.raises(NcgtError, match=r"does not fit: model.hidden_size is 6 there and 8 here"):
-        Train(tiny_graph, config).run_in_memory()
+        Train(tiny_graph, config).run_in(None)
 
 
 def test_an_encoder_of_other_columns_is_refused(encoder, tiny_config):

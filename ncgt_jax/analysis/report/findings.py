@@ -21,12 +21,9 @@ from ncgt_jax.analysis.report.content import (
 from ncgt_jax.analysis.report.label_sets import SetOutcome
 from ncgt_jax.analysis.report.numbers import NumberOutcome
 from ncgt_jax.graph.record import Rows
-from ncgt_jax.graph.sources import sources
-from ncgt_jax.learners.run import Run
-from ncgt_jax.links.explain import PairExplanation, explain_pair
-from ncgt_jax.links.linker import Linker
-from ncgt_jax.links.suggest import rows_at, suggest
-from ncgt_jax.links.task import Links
+from ncgt_jax.graph.sources import inputs_of
+from ncgt_jax.learners.interface import Run
+from ncgt_jax.learners.networks import Networks
 from ncgt_jax.tasks.classes import Classes
 from ncgt_jax.tasks.interface import Calibration, NodeTask
 from ncgt_jax.tasks.label_sets import LabelSets
@@ -40,9 +37,7 @@ _MOST_WORK = 1_000_000  # Nodes x seeds x reasons, where a reason takes passes o
 
 def findings(run: Run, most_nodes: int) -> dict[str, Any]:
     """As fields of a Report."""
-    task, graph, seed = run.setup.task, run.setup.graph, list(run.best)[leading_seed(run)]
-    if isinstance(task, Links):
-        return {"suggestions": _suggestions(Linker(run))}
+    task, graph, seed = run.task, run.task.graph, run.predictor.facts()["seeds"][leading_seed(run)]
     if not isinstance(task, NodeTask):
         sample = Sample.of(rows_of(graph, None), "node", _MOST_MAPPED)
         return {"embeddings": Embeddings(sample, predict(run, graph, sample.rows).embeddings, seed)}
@@ -51,21 +46,12 @@ def findings(run: Run, most_nodes: int) -> dict[str, Any]:
     estimates, vectors = predict(run, graph, sample.rows)
     outcome = _outcome(task, sample.rows, estimates, run.calibration)
     mapped = sample.at_most(_MOST_MAPPED)
-    is_affordable = graph.num_nodes * len(sources(graph)) <= _MOST_PERMUTED
+    is_affordable = graph.num_nodes * len(inputs_of(graph)) <= _MOST_PERMUTED
     return {
         "predictions": Predictions(sample, outcome, _mistakes(run, sample.rows, outcome.errors())),
         "embeddings": Embeddings(mapped, vectors[np.isin(sample.rows, mapped.rows)], seed),
         "importances": importance(run).to_dict("records") if is_affordable else [],
     }
-
-
-def _suggestions(linker: Linker) -> list[PairExplanation]:
-    graph, sources = linker.graph, linker.universe.sources
-    rows = Sample.of(sources, "node", _MOST_MISTAKES).rows
-    best = suggest(linker, [graph.ids[row] for row in rows], 1, None)
-    best = best.sort_values("score", ascending=False)
-    ends = (rows_at(graph, best[name], end) for end, name in enumerate(("source", "target")))
-    return [explain_pair(linker, *pair) for pair in zip(*ends, strict=True)] if len(best) else []
 
 
 @functools.singledispatch
@@ -112,7 +98,7 @@ def _(
 
 
 def _mistakes(run: Run, rows: Rows, errors: Float[np.ndarray, " rows"]) -> list[Mistake]:
-    graph, worst = run.setup.graph, np.argsort(-errors, kind="stable")[:_MOST_MISTAKES]
+    graph, worst = run.task.graph, np.argsort(-errors, kind="stable")[:_MOST_MISTAKES]
     worst = worst[errors[worst] > 0]
     mistakes = [Mistake(graph.ids[rows[place]], int(place)) for place in worst]
     explained = rows[worst[: _affordable(run)]]
@@ -125,8 +111,10 @@ def _mistakes(run: Run, rows: Rows, errors: Float[np.ndarray, " rows"]) -> list[
 
 def _affordable(run: Run) -> int:
     """How many nodes there is time to explain."""
-    if run.setup.architecture.is_local:
+    if not isinstance(networks := run.predictor, Networks):
+        return 0
+    if networks.setup.architecture.is_local:
         return _MOST_MISTAKES
-    graph = run.setup.graph
-    reasons = DONORS * len(sources(graph)) + run.setup.contexts.nodes.shape[1]
-    return _MOST_WORK // (graph.num_nodes * len(run.best) * reasons)
+    graph = run.task.graph
+    reasons = DONORS * len(inputs_of(graph)) + networks.setup.contexts.nodes.shape[1]
+    return _MOST_WORK // (graph.num_nodes * len(networks.best) * reasons)

@@ -4,18 +4,25 @@ import functools
 import weakref
 from collections.abc import Callable
 
+import flax.linen as nn
 import jax
 import numpy as np
 
 from ncgt_jax.architectures.context_transformer.feed import ContextFeed
 from ncgt_jax.architectures.context_transformer.network import ContextTransformer
-from ncgt_jax.architectures.interface import Architecture, Blueprint, ExcerptFeeds, Head, Weights
-from ncgt_jax.describe.description import Described, Surroundings
+from ncgt_jax.architectures.interface import (
+    Architecture,
+    Blueprint,
+    ExcerptFeeds,
+    Feed,
+    Head,
+    Weights,
+)
 from ncgt_jax.describe.excerpts import Excerpt
 from ncgt_jax.describe.labels import Known
+from ncgt_jax.describe.nodes import NodeDescriber
+from ncgt_jax.describe.tables import NodeTables, Surroundings
 from ncgt_jax.graph.record import Contexts, Graph
-from ncgt_jax.links.describer import PairInputs
-from ncgt_jax.links.network import PairFeed, PairTransformer
 
 _SHAPING = "hidden_size", "mlp_size", "heads", "layers", "use_features", "use_hop"
 _OF_THE_TASK = "head", "label_"
@@ -25,17 +32,12 @@ class ContextTransformerArchitecture(Architecture):
     reads_raw_columns = True
     shaping = tuple(f"model.{name}" for name in _SHAPING)
 
-    def network(self, head: Head) -> ContextTransformer | PairTransformer:
-        if head.arity == 2:
-            return PairTransformer(self.config.model)
+    def network(self, head: Head) -> nn.Module:
         return ContextTransformer(self.config.model, head.outputs)
 
-    def feed(self, graph: Graph, contexts: Contexts, known: Known | None) -> ContextFeed:
-        return ContextFeed(self._described(graph), contexts, self.config.model, known)
-
-    def pair_feed(self, graph: Graph) -> PairFeed:
-        model, k = self.config.model, self.config.context.k
-        return PairFeed(PairInputs(graph, k, model.use_features, self.fitted), model, k)
+    def feed(self, graph: Graph, contexts: Contexts, known: Known | None) -> Feed:
+        model = self.config.model
+        return ContextFeed(NodeDescriber(self._described(graph), contexts, model, known), model)
 
     def excerpt_feeds(self, whole: Graph, known: Known | None) -> ExcerptFeeds:
         model = self.config.model
@@ -43,7 +45,9 @@ class ContextTransformerArchitecture(Architecture):
 
         def feed(excerpt: Excerpt, contexts: Contexts, known: Known | None) -> ContextFeed:
             described, labels_beyond = surroundings.describe(excerpt)
-            return ContextFeed(described, contexts, model, known, labels_beyond)
+            return ContextFeed(
+                NodeDescriber(described, contexts, model, known, labels_beyond), model
+            )
 
         return feed
 
@@ -56,18 +60,18 @@ class ContextTransformerArchitecture(Architecture):
     def transferable(self, weights: Weights) -> Weights:
         return {path: each for path, each in weights.items() if not path.startswith(_OF_THE_TASK)}
 
-    def _described(self, graph: Graph) -> Described:
+    def _described(self, graph: Graph) -> NodeTables:
         if graph not in self._descriptions:
             given = graph, self.config.model.use_features, self.fitted
             is_alike = graph is not self.trained_on and graph.adjacency is self.trained_on.adjacency
             describe = (
-                self._described(self.trained_on).with_features_of if is_alike else Described.of
+                self._described(self.trained_on).with_features_of if is_alike else NodeTables.of
             )
             self._descriptions[graph] = describe(*given)
         return self._descriptions[graph]
 
     @functools.cached_property
-    def _descriptions(self) -> weakref.WeakKeyDictionary[Graph, Described]:
+    def _descriptions(self) -> weakref.WeakKeyDictionary[Graph, NodeTables]:
         return weakref.WeakKeyDictionary()
 
 

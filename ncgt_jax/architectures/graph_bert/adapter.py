@@ -16,7 +16,6 @@ from ncgt_jax.describe.labels import Known
 from ncgt_jax.describe.neighbours import shares_of
 from ncgt_jax.describe.scaling import Scaling
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.record import Contexts, Graph
 from ncgt_jax.selector.roles import colours, role_numbers
 
@@ -47,14 +46,13 @@ class GraphBertArchitecture(Architecture):
 
     def feed(self, graph: Graph, contexts: Contexts, known: Known | None) -> ContextFeed:
         self.refuse_too_large(graph, self.config)
-        roles = role_numbers(self._colours(graph), self.roles)
-        return ContextFeed(graph, contexts, roles, self.config.model, self._scaling, known)
+        return self._feed(graph, contexts, self._colours(graph), known)
 
     @property
     def is_local(self) -> bool:
         model = self.config.model
         has_far_roles = model.use_role and self.config.context.role_rounds > 1
-        is_structural = Encoding.of(self.trained_on).structural
+        is_structural = self.trained_on.encoding.structural
         return not (model.residual == "propagated" or has_far_roles or is_structural)
 
     def excerpt_feeds(self, whole: Graph, known: Known | None) -> ExcerptFeeds:
@@ -65,8 +63,7 @@ class GraphBertArchitecture(Architecture):
             found = self._colours(graph)
             if self.is_local:
                 found = np.where(origins == NEW, found, old_colours[origins])
-            roles = role_numbers(found, self.roles)
-            return ContextFeed(graph, contexts, roles, self.config.model, self._scaling, known)
+            return self._feed(graph, contexts, found, known)
 
         return feed
 
@@ -92,6 +89,19 @@ class GraphBertArchitecture(Architecture):
     def shares(self, contexts: Contexts) -> Float[np.ndarray, "rows slots"] | None:
         model = self.config.model
         return shares_of(contexts, model.own_share) if model.residual == "context" else None
+
+    def _feed(
+        self,
+        graph: Graph,
+        contexts: Contexts,
+        found: UInt64[np.ndarray, " nodes"],
+        known: Known | None,
+    ) -> ContextFeed:
+        weights, roles = self.trained_on.undirected.data, role_numbers(found, self.roles)
+        loop = self.fitted.learn("loop_weight", lambda: np.median(weights if len(weights) else [1]))
+        return ContextFeed(
+            graph, contexts, roles, self.config.model, self._scaling, known, float(loop)
+        )
 
     def _colours(self, graph: Graph) -> UInt64[np.ndarray, " nodes"]:
         return colours(graph.undirected, self.config.context.role_rounds)

@@ -12,10 +12,10 @@ from ncgt_jax.architectures.hardware import on_cpu
 from ncgt_jax.architectures.layers.features import FeatureRows
 from ncgt_jax.architectures.packing import (
     LARGE_CHUNK,
-    ContextIndex,
     NodeRows,
     RowPacker,
     compress,
+    distinct_nodes,
     entries_by_row,
     pad_rows,
     usual_chunk,
@@ -33,10 +33,12 @@ _USUAL_OUTPUTS = 16
 class ResidualRows:
     """Rows of X or ÂX, computed for the nodes asked about."""
 
-    def __init__(self, graph: Graph, residual: str, targets: Rows, scaling: Scaling) -> None:
+    def __init__(
+        self, graph: Graph, residual: str, targets: Rows, scaling: Scaling, loop_weight: float
+    ) -> None:
         self._features = graph.features
         if residual == "graph_raw":
-            self._mixing = smoothing_matrix(graph)
+            self._mixing = smoothing_matrix(graph, loop_weight)
         else:
             self._mixing = sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
         blocks = np.array_split(targets, -(-len(targets) // _ROWS_A_PRODUCT))
@@ -63,25 +65,25 @@ class ContextFeed:
         roles: Int[np.ndarray, " nodes"],
         config: ModelConfig,
         scaling: Scaling,
-        known: Known | None = None,
+        known: Known | None,
+        loop_weight: float,
     ) -> None:
-        self._index, self._roles, self._known = (
-            ContextIndex(contexts, graph.num_nodes),
-            roles,
-            known,
-        )
+        self._contexts, self._places = contexts, contexts.places(graph.num_nodes)
+        self._roles, self._known = roles, known
         uses_shares = config.residual == "context" or config.readout == "target"
         self._own_share = config.own_share if uses_shares else None
         is_propagated = config.residual == "propagated"
         self._rows = NodeRows(graph.features, scaling, may_stay=not is_propagated)
         self._residual = None
         if config.residual in ("raw", "graph_raw"):
-            self._residual = ResidualRows(graph, config.residual, contexts.targets, scaling)
+            self._residual = ResidualRows(
+                graph, config.residual, contexts.targets, scaling, loop_weight
+            )
 
         self.shared: Any = self._rows.table
         self.floats_per_pass, self.chunk = 0, usual_chunk()
         if is_propagated:
-            smoothing = smoothing_matrix(graph)
+            smoothing = smoothing_matrix(graph, loop_weight)
             self.shared = Propagation(self._rows.whole(), compress(smoothing, smoothing.nnz))
             width = config.residual_size or len(graph.class_names) or _USUAL_OUTPUTS
             per_node = 3 * self._rows.floats_per_row + 8 * width
@@ -96,7 +98,8 @@ class ContextFeed:
         self.floats_per_example += self._residual.packer.floats_per_row if self._residual else 0
 
     def inputs(self, anchors: Anchors, count: int) -> ContextBatch:
-        contexts, distinct, capacity, places = self._index.slots(anchors, count)
+        contexts = self._contexts.take(pad_rows(self._places[anchors[:, 0]], count))
+        distinct, capacity, places = distinct_nodes(contexts.nodes, len(self._places))
         residual = self._residual.of(anchors[:, 0], count) if self._residual else (None, None)
         labels: Float[np.ndarray, "batch slots width"] | None = None
         if self._known:

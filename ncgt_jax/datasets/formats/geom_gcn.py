@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ncgt_jax.datasets.formats.parts import choose_split, published_graph
+from ncgt_jax.datasets.formats.parts import published_graph
 from ncgt_jax.graph.matrices import build_adjacency, indicators
 from ncgt_jax.graph.record import SPLITS, Graph
+from ncgt_jax.graph.splits import choose_split
 from ncgt_jax.storage import read_arrays
 
 NODES_FILE = "out1_node_feature_label.txt"

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ncgt_jax.datasets.formats.parts import choose_split, published_graph, require_first_split
+from ncgt_jax.datasets.formats.parts import published_graph
 from ncgt_jax.graph.matrices import build_adjacency, canonical_csr
 from ncgt_jax.graph.record import SPLITS, Graph
+from ncgt_jax.graph.splits import choose_split, require_first_split
 from ncgt_jax.wording import examples
 
 

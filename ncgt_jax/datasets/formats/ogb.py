@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ncgt_jax.datasets.formats.parts import choose_split, published_graph
+from ncgt_jax.datasets.formats.parts import published_graph
 from ncgt_jax.graph.matrices import build_adjacency
 from ncgt_jax.graph.record import Graph
+from ncgt_jax.graph.splits import choose_split
 from ncgt_jax.tables.files import existing_file, reading
 
 FEATURES_FILE = "raw/node-feat.csv.gz"

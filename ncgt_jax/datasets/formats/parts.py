@@ -1,32 +1,13 @@
 """What the readers of published forms share."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.matrices import compact_features
 from ncgt_jax.graph.record import UNLABELLED, Graph
-from ncgt_jax.wording import counted
-
-T = TypeVar("T")
-
-
-def choose_split(splits: Sequence[T], index: int, source: Path | str) -> T:
-    if index >= len(splits):
-        raise NcgtError(
-            f"data.split_index is {index}, but {source} has {counted(len(splits), 'split')}, "
-            "counted from 0."
-        )
-    return splits[index]
-
-
-def require_first_split(index: int, source: Path | str) -> None:
-    if index:
-        raise NcgtError(f"data.split_index is {index}, but {source} has no splits to choose among.")
 
 
 def published_graph(

@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from jaxtyping import Float, Int
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.schema.id_column import are_row_numbers
-from ncgt_jax.schema.numbers import read_numbers
-from ncgt_jax.schema.vectors import read_vectors, vector_matrix
-from ncgt_jax.tables.ids import ABSENT, positions, share_found, without_fractions
+from ncgt_jax.schema.keys import are_row_numbers
+from ncgt_jax.schema.lists import are_vectors, read_vectors
+from ncgt_jax.schema.numbers import plain_numbers, read_numbers
+from ncgt_jax.tables.ids import ABSENT, positions, read_ids, share_found
 from ncgt_jax.tables.names import is_id_name
-from ncgt_jax.tables.table import TEXT, Table, as_text
-from ncgt_jax.wording import WARNING, counted, examples
+from ncgt_jax.tables.table import TEXT, Table, as_text, matches
+from ncgt_jax.wording import counted, examples
 
 _FEW = 10  # Fewer ids could be a feature's values by chance.
 
@@ -30,19 +29,16 @@ def read_feature_table(
     table: Table,
     nodes: Table,
     id_column: str,
-    *,
-    reserved: Sequence[str] = (),
-    expected: Sequence[str] = (),
+    reserved: Sequence[str],
+    expected: Sequence[str],
     notes: list[str],
 ) -> FeatureTable:
     """`reserved` are columns of the nodes that are no features, and `expected` training's."""
     notes.extend(table.notes)
-    ids, saved = nodes.text(id_column), [n for n in table.columns if are_row_numbers(table, n, 0.5)]
+    ids, saved = nodes.text(id_column), [n for n in table.columns if are_row_numbers(table, n)]
     key = _key_column(table, ids, id_column, saved) if nodes.has_ids else table.key
     if key and nodes.has_ids:
-        rows: np.ndarray | None = _rows_by_id(
-            table, without_fractions(table.text(key), ids), ids, notes
-        )
+        rows: np.ndarray | None = _rows_by_id(table, read_ids(table, key, ids), ids, notes)
     else:
         index = table.columns[saved[0]] if saved else table.index
         rows = _rows_by_index(table, index, nodes, ids, notes) if nodes.has_ids else None
@@ -74,8 +70,11 @@ def _key_column(table: Table, ids: pa.ChunkedArray, id_column: str, saved: list[
         return name
     plain = [name for name in table.columns if table.is_plain(name) and name not in saved]
     for name in dict.fromkeys([*filter(is_id_name, plain), *plain[:1]]):
-        is_telling = is_id_name(name) or len(ids) >= _FEW or read_numbers(table, name).is_word.any()
-        if is_telling and share_found(ids[:1000], without_fractions(table.text(name), ids)) > 0.5:
+        is_telling = (
+            is_id_name(name) or len(ids) >= _FEW or plain_numbers(table, name).is_word.any()
+        )
+        cells = read_ids(table, name, ids, is_sure=False)
+        if is_telling and share_found(ids[:1000], cells) > 0.5:
             return name
     key = table.find("id") or ("" if table.key in saved else table.key)
     return key or next((name for name in plain[1:] if _holds_ids(table, name, ids)), "")
@@ -88,7 +87,7 @@ def _holds_ids(table: Table, name: str, ids: pa.ChunkedArray) -> bool:
         return False
     if (positions(ids, table.text(name)) == ABSENT).any():
         return False
-    if read_numbers(table, name).is_word.any():
+    if plain_numbers(table, name).is_word.any():
         return True
     if table.text(name) != ids:  # Or else the rows are matched rightly either way.
         raise NcgtError(
@@ -130,44 +129,35 @@ def _rows_by_index(
         return None
     keys, own = as_text(index), None if nodes.index is None else as_text(nodes.index)
     are_ids = bool((positions(ids, keys) != ABSENT).all())
-    if keys == as_text(pa.chunked_array([np.arange(len(keys))])) or keys == own:
-        if are_ids and keys != ids and nodes.has_order and keys != own:
-            notes.append(
-                f"{WARNING}{table.name} has no column of ids, so its rows follow the node table's. "
-                "If its row numbers are the ids, call them id."
-            )
-        return None
     is_shared = own is not None and bool((positions(own, keys) != ABSENT).all())
-    if are_ids and is_shared and own != ids:
+    is_count = keys == as_text(pa.chunked_array([np.arange(len(keys))]))
+    is_as_ids = keys == ids or not are_ids or not nodes.has_order
+    if keys == own or (is_count and is_as_ids and not is_shared):
+        return None
+    if is_count or not (are_ids or is_shared) or (are_ids and is_shared and own != ids):
         raise NcgtError(
-            f"{table.name} is numbered in another order than the nodes, by their ids or by the "
-            "node table's index. Give it a column called id."
+            f"{table.name} has no column of ids, and is numbered otherwise than the nodes are. "
+            "Give it a column called id, or to go by position, give an array."
         )
-    if are_ids or is_shared:
-        return _rows_by_id(table, keys, ids if are_ids else own, notes)
-    notes.append(
-        f"{WARNING}{table.name} has an index that is not the nodes' ids, so its rows go by "
-        "position."
-    )
-    return None
+    return _rows_by_id(table, keys, ids if are_ids else own, notes)
 
 
 def _is_text(table: Table, name: str) -> bool:
-    if not table.is_plain(name) or table.columns[name].type != TEXT:
-        return False
-    has_digits = pc.any(pc.match_substring_regex(table.text(name), r"\d")).as_py()
-    return not has_digits and bool(read_numbers(table, name).is_word.any())
+    is_text = table.columns[name].type == TEXT and not matches(table.text(name), r"\d").any()
+    return is_text and bool(plain_numbers(table, name).is_word.any())
 
 
 def _numbers(table: Table, name: str) -> Float[np.ndarray, "rows width"]:
-    if vectors := read_vectors(table, name):
-        return vector_matrix(table, name, vectors, vectors.width, gap=np.nan)
-    numbers = read_numbers(table, name)
-    if numbers.is_word.any():
-        words = examples(table.text(name).filter(numbers.is_word))
+    if are_vectors(table, name):
+        matrix, missing = read_vectors(table, name)
+        matrix[missing] = np.nan
+        return matrix
+    values, is_word = read_numbers(table, name)
+    if is_word.any():
         raise NcgtError(
-            f"{table.name}: column {name!r} has {words}, where features must be numbers. Correct "
-            "them, move the column to the node table, or call it id if it holds the nodes' ids."
+            f"{table.name}: column {name!r} has {examples(table.text(name).filter(is_word))}, "
+            "where features must be numbers. Correct them, move the column to the node table, or "
+            "call it id if it holds the nodes' ids."
         )
     with np.errstate(over="ignore"):  # Infinities are reported with their ids.
-        return numbers.values.astype(np.float32)[:, None]
+        return values.astype(np.float32)[:, None]

@@ -3,9 +3,11 @@
 import numpy as np
 import scipy.sparse as sp
 
+from ncgt_jax.graph.encoding import Source
 from ncgt_jax.graph.record import Features
 
 BINS = 24  # Two for each doubling, so degrees from about 3,000 up share the last.
+SOURCE = Source("degrees", "degrees", 5 * (BINS + 1))
 NOTE = "There are no features, so each node's degree and its neighbours' degrees are used."
 
 

@@ -1,6 +1,6 @@
 """Text columns as TF-IDF weights or Sentence-BERT vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +41,8 @@ def sbert_encoding(names: Sequence[str], model: str) -> dict[str, Any]:
     return {"columns": list(names), "model": str(folder.resolve()) if folder.is_dir() else model}
 
 
-def encode_text(nodes: Table, encoding: dict[str, Any]) -> Features:
-    needed_by = "text that the model was trained with"
-    texts = _texts(nodes, [nodes.require(name, needed_by) for name in encoding["columns"]])
+def encode_text(nodes: Table, encoding: Mapping[str, Any]) -> Features:
+    texts = _texts(nodes, encoding["columns"])
     if "model" in encoding:
         return embed_texts(texts, encoding["model"])
     from sklearn.feature_extraction.text import CountVectorizer

@@ -16,6 +16,9 @@ def of_frame(name: str, frame: Any) -> Table:
         frame = frame.to_frame()
     if hasattr(frame, "collect_schema") and hasattr(frame, "collect"):  # Polars' lazy frame.
         frame = frame.collect()
+    if hasattr(frame, "collect_schema"):  # Arrow has no type for Polars' widest integers.
+        wide = [each for each in frame if str(each.dtype).endswith("Int128")]
+        frame = frame.with_columns(map(_narrowed, wide))
     if not hasattr(frame, "items"):
         return of_arrow(name, pa.table(frame))
     index = getattr(frame, "index", None)
@@ -27,15 +30,23 @@ def of_frame(name: str, frame: Any) -> Table:
     )
 
 
+def _narrowed(series: Any) -> Any:
+    narrow = series.cast(int, strict=False)
+    return narrow if narrow.null_count() == series.null_count() else series.cast(str)
+
+
 def columns_of_pairs(pairs: Any) -> dict[str, Any]:
+    """An array's columns keep its type. A list's are typed one by one, so weights round no ids."""
+    names = "source", "target", "weight"
+    if isinstance(pairs, np.ndarray) and pairs.shape[1:] in ((2,), (3,)):
+        return dict(zip(names, np.asarray(pairs).T, strict=False))
     widths = {len(p) if isinstance(p, np.ndarray | list | tuple) else 1 for p in pairs} or {2}
     if widths not in ({2}, {3}):
         raise NcgtError(
             "Each edge in a list or array must be two node ids, or two and a weight. from_arrays "
             "takes a matrix, or an array of shape (2, edges)."
         )
-    names = ("source", "target", "weight")[: widths.pop()]
-    return {name: [pair[place] for pair in pairs] for place, name in enumerate(names)}
+    return {names[place]: [pair[place] for pair in pairs] for place in range(widths.pop())}
 
 
 def column(name: Any, values: Any) -> pa.ChunkedArray:

@@ -1,20 +1,19 @@
-"""A task and an architecture, put together on a graph and its contexts."""
+"""The neural predictor: a task and an architecture on a graph's contexts, and trained weights."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
-from ncgt_jax.architectures.interface import Architecture, Feed, Outputs, Weights
+from ncgt_jax.architectures.interface import Architecture, Feed, Outputs
 from ncgt_jax.config import Config
-from ncgt_jax.config.registry import ARCHITECTURES
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.labels import Known
-from ncgt_jax.graph.record import Contexts, Graph, Rows
-from ncgt_jax.graph.related import training_nodes
+from ncgt_jax.graph.record import Anchors, Contexts, Graph, Rows
 from ncgt_jax.progress import timed
+from ncgt_jax.runs.checkpoints import Best
 from ncgt_jax.runs.inputs import Inputs
 from ncgt_jax.selector.interface import Selector
 from ncgt_jax.selector.selection import ContextBuilder, join
@@ -22,10 +21,6 @@ from ncgt_jax.tasks.interface import Task
 from ncgt_jax.training.inference import infer
 from ncgt_jax.training.problem import Problem
 from ncgt_jax.training.processes import together
-
-
-def architecture_of(config: Config) -> type[Architecture]:
-    return ARCHITECTURES[config.model.architecture].load()
 
 
 def select(
@@ -59,7 +54,7 @@ class Setup:
         selector: Selector | None = None,
         fitted: Mapping[str, np.ndarray] | None = None,
     ) -> "Setup":
-        kind = architecture_of(config)
+        kind = task.architecture(config)
         architecture = kind(config, task.visible(task.graph), Fitted(fitted or {}))
         return cls(task, architecture, task.graph, contexts, selector)
 
@@ -81,14 +76,9 @@ class Setup:
     def network(self) -> Any:
         return self.architecture.network(self.task.head)
 
-    def known(self, random: np.random.Generator | None = None) -> Known | None:
-        """A changed graph's own labels are never read. With `random` they are dealt out anew."""
-        if not self.reads_labels:
-            return None
-        here, there = training_nodes(self.graph, self.task.graph)
-        return self.task.known(
-            here, random.permutation(there) if random else there, self.graph.num_nodes
-        )
+    def known(self) -> Known | None:
+        graph, rows = self.graph, self.graph.train
+        return self.task.known(graph, rows, rows, graph.num_nodes) if self.reads_labels else None
 
     @property
     def reads_labels(self) -> bool:
@@ -96,8 +86,6 @@ class Setup:
 
     def feed(self) -> Feed:
         with timed("describe"):
-            if self.task.head.arity == 2:
-                return self.architecture.pair_feed(self.task.visible(self.graph))
             return self.architecture.feed(
                 self.task.visible(self.graph), self.contexts, self.known()
             )
@@ -105,14 +93,15 @@ class Setup:
     def problems(self) -> list[Problem]:
         return self.task.problems(self.network, self.feed(), self.config)
 
+    def moved_to(self, graph: Graph) -> "Setup":
+        return dataclasses.replace(self, graph=graph)
+
     def covering(self, graph: Graph, rows: Rows) -> "Setup":
         """The same setup for these nodes, of this graph or a changed one, selecting as needed."""
         settings, known = self.config.context, []
         if not self.architecture.needs_contexts:
-            known, rows = [self.contexts], rows[:0]
-        elif (
-            graph is self.graph or graph.unlabelled_fingerprint == self.graph.unlabelled_fingerprint
-        ):
+            return self.moved_to(graph)
+        if graph is self.graph or graph.unlabelled_fingerprint == self.graph.unlabelled_fingerprint:
             known = [self.contexts.take(np.flatnonzero(np.isin(self.contexts.targets, rows)))]
             rows = np.setdiff1d(rows, self.contexts.targets)
         elif settings.solver == "exact":  # The graph may have outgrown it.
@@ -123,8 +112,40 @@ class Setup:
             known.append(builder.build(np.unique(rows), cache=False))
         return dataclasses.replace(self, graph=graph, contexts=join(known))
 
-    def outputs(
-        self, models: Sequence[Weights], rows: Rows, feed: Feed | None = None
-    ) -> Iterator[Outputs]:
-        """Chunks shaped (models, some rows, ...). The rows' contexts must be at hand."""
-        return infer(self.network, feed or self.feed(), models, rows.astype(np.int32)[:, None])
+
+@dataclasses.dataclass(frozen=True)
+class Networks:
+    """Every seed's network, at its best epoch."""
+
+    setup: Setup
+    best: dict[int, Best]
+
+    @property
+    def task(self) -> Task:
+        return self.setup.task
+
+    @property
+    def config(self) -> Config:
+        return self.setup.config
+
+    @property
+    def reads_labels(self) -> bool:
+        return self.setup.reads_labels
+
+    def facts(self) -> dict[str, list[int]]:
+        return {
+            "seeds": list(self.best),
+            "best_epochs": [seed.epoch for seed in self.best.values()],
+            "epochs": [seed.epochs_done for seed in self.best.values()],
+        }
+
+    def only(self, member: int) -> "Networks":
+        return Networks(self.setup, dict([list(self.best.items())[member]]))
+
+    def outputs(self, graph: Graph, anchors: Anchors, is_moved: bool = True) -> Iterator[Outputs]:
+        setup = self.setup.covering(graph if is_moved else self.setup.graph, anchors[:, 0])
+        return self.outputs_of(setup.moved_to(graph).feed(), anchors)
+
+    def outputs_of(self, feed: Feed, anchors: Anchors) -> Iterator[Outputs]:
+        models = [seed.weights for seed in self.best.values()]
+        return infer(self.setup.network, feed, models, anchors.astype(np.int32))

@@ -1,41 +1,35 @@
-"""The final scores of a run. This is the only place that reads test targets to score."""
+"""The final scores of a task on nodes. This is the only place that reads test targets to score."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Float
 
-from ncgt_jax.analysis.scores import spread
+from ncgt_jax.config.metrics import spread
 from ncgt_jax.graph.record import Rows
-from ncgt_jax.learners.setup import Setup
-from ncgt_jax.links.scoring import evaluate_links
-from ncgt_jax.links.task import Links
 from ncgt_jax.progress import timed
-from ncgt_jax.runs.checkpoints import Best
-from ncgt_jax.tasks.interface import Calibration, NodeTask
+
+if TYPE_CHECKING:
+    from ncgt_jax.tasks.interface import NodeTask, Predictor
 
 _DRAWS, _MOST_DRAWN = 20, 50_000
 
 
-def evaluate(setup: Setup, best: Mapping[int, Best], test: Rows | None = None) -> dict[str, Any]:
-    """Each seed's best weights, calibrated on its own. `test` may be a sample of the test nodes."""
-    task = setup.task
-    results: dict[str, Any] = {"seeds": list(best)}
-    if isinstance(task, Links):
-        return results | evaluate_links(setup, task, best)
-    if not isinstance(task, NodeTask):
-        return results | {"epochs": [seed.epochs_done for seed in best.values()]}
-    splits = {"val": task.rows["val"], "test": task.rows["test"] if test is None else test}
+def evaluate_nodes(
+    task: "NodeTask", predictor: "Predictor", most_tested: int | None, calibrate: bool
+) -> dict[str, Any]:
+    """Each member is calibrated on its own."""
+    test = np.sort(np.random.default_rng(0).permutation(task.rows["test"])[:most_tested])
+    splits, results = {"val": task.rows["val"], "test": test}, dict[str, Any](predictor.facts())
     with timed("evaluate"):
-        chunks = setup.outputs(
-            [seed.weights for seed in best.values()], np.concatenate([*splits.values()])
-        )
+        chunks = predictor.outputs(task.graph, np.concatenate([*splits.values()])[:, None])
         both = np.concatenate([chunk.logits for chunk in chunks], axis=1)
     logits = dict(zip(splits, np.split(both, [len(splits["val"])], axis=1), strict=True))
-    calibrations = [task.calibrate(task.estimates(seed[None])) for seed in logits["val"]]
-    results["best_epochs"] = [seed.epoch for seed in best.values()]
-    results["epochs"] = [seed.epochs_done for seed in best.values()]
+
+    def calibrated(members: Float[np.ndarray, "members val outputs"]) -> dict[str, Any]:
+        return task.calibrate(task.estimates(members)) if calibrate else {}
+
+    calibrations = [calibrated(member[None]) for member in logits["val"]]
     for split, rows in splits.items():
         results[f"{split}_nodes"] = len(rows)
         if len(rows):
@@ -49,12 +43,12 @@ def evaluate(setup: Setup, best: Mapping[int, Best], test: Rows | None = None) -
     margin = 2 * _lead_deviation(task, logits[split][0], splits[split], calibrations[0])
     return results | {
         "metric": task.choice.name,
-        "calibration": task.calibrate(task.estimates(logits["val"])),  # Of the seeds' mean.
+        "calibration": calibrated(logits["val"]),  # Of the members' mean.
         "guessing": {"split": split, "is_beaten": task.choice.merit(lead) > margin} | guessing,
     }
 
 
-def _guessing(task: NodeTask, rows: Rows) -> dict[str, float]:
+def _guessing(task: "NodeTask", rows: Rows) -> dict[str, float]:
     """The scores of giving every node the same answer."""
 
     def guesses(count: int) -> np.ndarray:
@@ -67,7 +61,10 @@ def _guessing(task: NodeTask, rows: Rows) -> dict[str, float]:
 
 
 def _lead_deviation(
-    task: NodeTask, logits: Float[np.ndarray, "rows outputs"], rows: Rows, calibration: Calibration
+    task: "NodeTask",
+    logits: Float[np.ndarray, "rows outputs"],
+    rows: Rows,
+    calibration: dict[str, Any],
 ) -> float:
     """How far the lead over guessing strays by the luck of which nodes are scored."""
     random, count = np.random.default_rng(0), min(len(rows), _MOST_DRAWN // logits.shape[1] + 1)

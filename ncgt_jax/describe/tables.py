@@ -1,4 +1,4 @@
-"""All that the context transformer is told of a graph's nodes, whichever of them are targets."""
+"""What is known of each of a graph's nodes, in whichever context it stands."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from ncgt_jax.describe.structure import structure
 from ncgt_jax.graph.record import Features, Graph
 
 
-class Described(NamedTuple):
+class NodeTables(NamedTuple):
     edges: Edges
     tables: dict[str, Features]  # Each node's own columns come first in "binned" and "plain".
     own_widths: dict[str, int]
@@ -31,7 +31,7 @@ class Described(NamedTuple):
         edges: Edges | None = None,
         beyond: Beyond = 0.0,
         place: Float[np.ndarray, "nodes measures"] | None = None,
-    ) -> "Described":
+    ) -> "NodeTables":
         edges = edges or Edges.of(graph, fitted)
         columns = encode_columns(graph, fitted) if use_features else Columns.none(graph.num_nodes)
         if place is None:
@@ -46,7 +46,7 @@ class Described(NamedTuple):
         widths = {"binned": columns.binned.shape[1], "plain": columns.plain.shape[1]}
         return cls(edges, tables, widths, summary)
 
-    def with_features_of(self, graph: Graph, use_features: bool, fitted: Fitted) -> "Described":
+    def with_features_of(self, graph: Graph, use_features: bool, fitted: Fitted) -> "NodeTables":
         """For a graph with the same edges."""
         place = self.tables["binned"][:, self.own_widths["binned"] :]
         return self.of(graph, use_features, fitted, self.edges, place=place)
@@ -56,13 +56,13 @@ class Surroundings:
     """What an excerpt cannot see, from sums that were taken over the whole graph once."""
 
     def __init__(
-        self, whole: Described, known: Known | None, use_features: bool, fitted: Fitted
+        self, whole: NodeTables, known: Known | None, use_features: bool, fitted: Fitted
     ) -> None:
         self._whole, self._use_features, self._fitted = whole, use_features, fitted
         self._summary_sums = whole.edges.undirected @ whole.summary
         self._labels = known and NearbyLabels(known, whole.edges)
 
-    def describe(self, excerpt: Excerpt) -> tuple[Described, Beyond]:
+    def describe(self, excerpt: Excerpt) -> tuple[NodeTables, Beyond]:
         """With the labels beyond it. Old nodes keep their structure and their neighbours' means."""
         whole, taken = self._whole, excerpt.of_origins
         inside = Edges.of(excerpt.inherited, self._fitted)
@@ -76,7 +76,7 @@ class Surroundings:
         )
         edges = Edges.of(excerpt.graph, self._fitted, (degrees, totals))
         summaries = beyond(self._summary_sums, whole.summary)
-        described = Described.of(excerpt.graph, self._use_features, self._fitted, edges, summaries)
+        described = NodeTables.of(excerpt.graph, self._use_features, self._fitted, edges, summaries)
         is_old = excerpt.origins != NEW
         for name, own in whole.own_widths.items():
             described.tables[name][is_old, own:] = whole.tables[name][excerpt.origins[is_old], own:]

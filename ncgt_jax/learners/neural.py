@@ -1,8 +1,5 @@
-"""Carrying a job out, in memory or in a run folder, and opening what it left."""
+"""The neural learner: it selects contexts, runs the one loop, and restores what that left."""
 
-import contextlib
-import dataclasses
-import functools
 import logging
 import tempfile
 from collections.abc import Callable
@@ -15,16 +12,14 @@ from ncgt_jax.config import Config
 from ncgt_jax.config.registry import TASKS
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Contexts, Graph, Rows
-from ncgt_jax.learners.scoring import evaluate
-from ncgt_jax.learners.setup import Setup, architecture_of, select
+from ncgt_jax.learners.interface import Learner, Run
+from ncgt_jax.learners.networks import Networks, Setup, select
 from ncgt_jax.learners.variants import summary
-from ncgt_jax.links.task import Links
 from ncgt_jax.progress import timed
-from ncgt_jax.runs.checkpoints import Best, Snapshot
+from ncgt_jax.runs.checkpoints import Snapshot
 from ncgt_jax.runs.folder import RunFolder, VariantScores
 from ncgt_jax.selector.interface import Selector
-from ncgt_jax.storage import fingerprint
-from ncgt_jax.tasks.interface import Calibration, NodeTask, Task
+from ncgt_jax.tasks.interface import Task
 from ncgt_jax.tasks.pretraining import Pretraining
 from ncgt_jax.training.loop import InMemory, Loop
 from ncgt_jax.training.processes import together
@@ -33,38 +28,12 @@ _log = logging.getLogger(__name__)
 _RESELECTED_ROWS = 32
 
 
-@dataclasses.dataclass(frozen=True)
-class Run:
-    identity: dict[str, Any]
-    setup: Setup
-    best: dict[int, Best]
-    history: list[dict]
-    results: dict[str, Any] | None  # None if it has not finished.
-    path: Path | None = None
-
-    @functools.cached_property
-    def calibration(self) -> Calibration:
-        task = self.setup.task
-        if self.results is None and isinstance(task, NodeTask):
-            return evaluate(self.setup, self.best, task.rows["test"][:0])["calibration"]
-        if self.results is None and isinstance(task, Links):
-            return evaluate(self.setup, self.best)["calibration"]
-        return (self.results or {}).get("calibration", {})
-
-
-class Job:
-    """What differs between training and pre-training."""
-
-    kind: str
-    sections: tuple[str, ...]  # The settings that decide its results, as prefixes of their names.
-
+class NeuralLearner(Learner):
     def __init__(
         self, task: Task, given: Config, config: Config, selector: Selector | None
     ) -> None:
-        """`config` is the `given` one, with what that leaves to the data spelt out."""
-        self.task, self.graph, self.selector = task, task.graph, selector
-        self._given, self.config = given, config
-        self.configs = [config]  # Every variant that it may train.
+        super().__init__(task, given, config)
+        self.selector, self.configs = selector, [config]  # Every variant that it may train.
 
     def rows(self) -> Rows:
         """The nodes that need contexts."""
@@ -73,27 +42,19 @@ class Job:
     def loop(self, setup: Setup) -> Loop:
         raise NotImplementedError
 
-    def results(self, setup: Setup, best: dict[int, Best]) -> dict[str, Any]:
-        return evaluate(setup, best)
+    def results(self, networks: Networks) -> dict[str, Any]:
+        return networks.task.evaluate(networks)
 
     @property
     def needs_contexts(self) -> bool:
-        """A pair's context is selected with its batch."""
-        wanted = any(architecture_of(config).needs_contexts for config in self.configs)
-        return wanted and self.task.head.arity == 1
+        return any(self.task.architecture(config).needs_contexts for config in self.configs)
 
     def identity(self) -> dict[str, Any]:
-        """All that decides the results. The data's fingerprint stands for the `data` settings."""
-        data = {"kind": self.kind, "data_fingerprint": self.graph.fingerprint}
-        if self.graph.columns and any(
-            architecture_of(each).reads_raw_columns for each in self.configs
-        ):
-            data["columns_fingerprint"] = self.graph.columns_fingerprint
+        identity, kinds = super().identity(), map(self.task.architecture, self.configs)
+        if self.graph.columns and any(kind.reads_raw_columns for kind in kinds):
+            identity["columns_fingerprint"] = self.graph.columns_fingerprint
         own = {"selector": [self.selector.name, self.selector.version]} if self.selector else {}
-        return data | self._given.changed(*self.sections) | own
-
-    def default_folder(self, name: str) -> Path:
-        return Path("runs") / f"{name}-{fingerprint(self.identity())[:10]}"
+        return identity | own
 
     def select(self) -> Setup:
         config, contexts = self.config, Contexts.none()
@@ -110,50 +71,48 @@ class Job:
         """
         return setup, None
 
-    def run_in_memory(self, setup: Setup | None = None) -> Run:
-        scores: VariantScores = {}
-        setup, trial = self.choose(setup or self.select(), scores, lambda _: None)
-        best = self.loop(setup).run(store := InMemory(), trial)
-        results = self.results(setup, best) | summary(self.task.choice, scores)
-        return Run(self.identity(), setup, best, store.history, results)
-
-    def run_in(self, workdir: str | Path) -> Run:
-        """Starts, resumes or, if it has finished, just opens this job's run."""
-        folder, identity = RunFolder(workdir), self.identity()
+    def fit(
+        self, identity: dict[str, Any], folder: RunFolder | None, setup: Setup | None = None
+    ) -> Run:
+        """A sweep gives the `setup`, whose contexts its cells share."""
 
         def save(scores: VariantScores) -> None:
-            with together():
-                folder.write_manifest(identity, self.config)
-                folder.write_variant_scores(scores)
+            if folder:
+                with together():
+                    folder.write_manifest(identity, self.config)
+                    folder.write_variant_scores(scores)
 
-        with contextlib.ExitStack() as held:
-            with together():
-                held.enter_context(folder.claim(identity))
-                is_finished, is_begun = folder.results() is not None, folder.has_inputs
-                scores = folder.variant_scores()
-            if is_finished:
-                _log.info("This run has already finished.")
-                return open_run(workdir, self.selector)
-            if is_begun:
-                setup, trial = _stored_setup(folder, self.selector), None
-            else:
-                setup, trial = self.choose(self.select(), scores, save)
-            loop = self.loop(setup)  # A job that cannot fit is refused before its data is written.
+        with together():
+            scores, is_begun = (
+                (folder.variant_scores(), folder.has_inputs) if folder else ({}, False)
+            )
+        if folder and is_begun:
+            setup, trial = _stored_setup(folder, self.selector), None
+        else:
+            setup, trial = self.choose(setup or self.select(), scores, save)
+        loop, memory = (
+            self.loop(setup),
+            InMemory(),
+        )  # One that cannot fit is refused before it writes.
+        if folder:
             with together(), timed("save"):
                 # A resumed run's too: what is saved from now on is in today's format.
                 folder.write_manifest(identity, setup.config)
                 if not is_begun:
                     folder.write_inputs(setup.inputs)
-            best = loop.run(folder, trial)
-            results = self.results(setup, best) | summary(self.task.choice, scores)
-            with together():
-                folder.finish(results)
-        return Run(identity, setup, best, folder.history(), results, folder.path)
+        networks = Networks(setup, loop.run(folder or memory, trial))
+        results = self.results(networks) | summary(self.task.choice, scores)
+        history, path = (folder.history(), folder.path) if folder else (memory.history, None)
+        return Run(identity, networks, history, results, path)
+
+    def open(self, folder: RunFolder) -> Run:
+        return open_run(folder.path, self.selector)
 
 
 def save_run(run: Run, workdir: str | Path) -> None:
     """The folder appears whole or not at all."""
-    path = Path(workdir).expanduser().resolve()
+    path, networks = Path(workdir).expanduser().resolve(), run.predictor
+    assert isinstance(networks, Networks)
     if run.results is None:
         raise NcgtError(f"This run has not finished. Its progress is in {run.path}.")
     if path.exists() and (path.is_file() or any(path.iterdir())):
@@ -161,10 +120,10 @@ def save_run(run: Run, workdir: str | Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
         folder = RunFolder(Path(scratch, path.name))
-        folder.write_manifest(run.identity, run.setup.config)
-        folder.write_inputs(run.setup.inputs)
+        folder.write_manifest(run.identity, networks.setup.config)
+        folder.write_inputs(networks.setup.inputs)
         folder.record(run.history)
-        folder.save(Snapshot(run.best))
+        folder.save(Snapshot(networks.best))
         folder.finish(run.results)
         folder.path.replace(path)
 
@@ -183,8 +142,8 @@ def open_run(workdir: str | Path, selector: Selector | None = None) -> Run:
         raise NcgtError(f"{folder.path} has no checkpoint of a finished epoch.")
     if (results := folder.results()) is None:
         _log.warning("This run has not finished: using its best weights so far.")
-    setup = _stored_setup(folder, selector)
-    return Run(identity, setup, best, folder.history(), results, folder.path)
+    networks = Networks(_stored_setup(folder, selector), best)
+    return Run(identity, networks, folder.history(), results, folder.path)
 
 
 def _stored_setup(folder: RunFolder, selector: Selector | None) -> Setup:
@@ -196,11 +155,8 @@ def _stored_setup(folder: RunFolder, selector: Selector | None) -> Setup:
     setup = Setup.of(kind(inputs.graph, config), config, inputs.contexts, matching, inputs.fitted)
     # A name says little: every lambda has the same, and an edited function keeps its own.
     sample = inputs.contexts.take(np.arange(min(len(inputs.contexts.nodes), _RESELECTED_ROWS)))
-    if selector and len(sample.nodes):
-        # The first release showed a selector every label.
-        graphs = inputs.graph.visible, inputs.graph
-        if not any(_selects(selector, graph, sample) for graph in graphs):
-            raise NcgtError(f"Selector {selector.name!r} does not give {folder.path}'s contexts.")
+    if selector and len(sample.nodes) and not _selects(selector, inputs.graph.visible, sample):
+        raise NcgtError(f"Selector {selector.name!r} does not give {folder.path}'s contexts.")
     return setup
 
 

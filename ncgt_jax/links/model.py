@@ -1,0 +1,129 @@
+"""A trained model of links, as Python sees it."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+from jaxtyping import Float
+
+from ncgt_jax.analysis.similar import require_searchable, similar
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.changed import later_config
+from ncgt_jax.graph.given_types import type_of_ids, typed
+from ncgt_jax.graph.record import Graph
+from ncgt_jax.links.explain import PairExplanation, explain_pair
+from ncgt_jax.links.linker import Linker, rows_at
+from ncgt_jax.links.pairs import SOURCES, TARGETS, TWO_SIDED, given_ids, pairs_of
+from ncgt_jax.links.reading import from_links
+from ncgt_jax.links.suggest import suggest
+from ncgt_jax.model import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_SHOWN = 10
+
+
+class LinkModel(Model):
+    def score_pairs(
+        self, pairs: Any, *, graph: Graph | None = None, **settings: Any
+    ) -> "pd.DataFrame":
+        table = self._linker(graph).table(pairs, later_config(self.graph, **settings))
+        return typed(table, self._end_types)
+
+    def suggest(
+        self,
+        ids: Iterable[Any] | None = None,
+        *,
+        top: int = 10,
+        targets: Iterable[Any] | None = None,
+        graph: Graph | None = None,
+    ) -> "pd.DataFrame":
+        return typed(suggest(self._linker(graph), ids, top, targets), self._end_types)
+
+    def predict(
+        self,
+        ids: Iterable[Any] | None = None,
+        *,
+        graph: Graph | None = None,
+        embeddings: bool = False,
+    ) -> "pd.DataFrame":
+        import pandas as pd
+
+        if not embeddings:
+            raise NcgtError(
+                "This model predicts links. Give --pairs or --top, or in Python call score_pairs "
+                "or suggest."
+            )
+        among = self._linker(graph).graph
+        names = [among.ids[row] for row in rows_at(among, ids)]
+        table = pd.DataFrame(self.embed(names, graph=graph)).add_prefix("embedding_")
+        return typed(pd.concat([pd.DataFrame({"id": names}), table], axis=1), self._types)
+
+    def embed(
+        self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None
+    ) -> Float[np.ndarray, "ids hidden"]:
+        from ncgt_jax.links.positions import positions
+
+        linker = self._linker(graph)
+        return positions(linker.describer, linker.graph.ids)[rows_at(linker.graph, ids)]
+
+    def similar(
+        self, ids: Iterable[Any] | None = None, *, top: int = 10, graph: Graph | None = None
+    ) -> "pd.DataFrame":
+        among = self._linker(graph).graph
+        require_searchable(among, rows := rows_at(among, ids), top)
+        found = similar(among, self.embed(graph=graph), rows, top, pairs_of(among).sides)
+        return typed(found, self._types)
+
+    def predict_new(self, *arguments: Any, **named: Any) -> NoReturn:
+        raise NcgtError(
+            "For a model of links, build the graph with its new nodes by from_links(..., "
+            "like=model.graph), and pass it to suggest or score_pairs."
+        )
+
+    def explain(self, id: Any = None, target: Any = None, *, graph: Graph | None = None) -> Any:
+        if target is None:
+            raise NcgtError("A model of links explains a pair: explain(source, target).")
+        linker = self._linker(graph)
+        ends = rows_at(linker.graph, [id], SOURCES), rows_at(linker.graph, [target], TARGETS)
+        return explain_pair(linker, int(ends[0][0]), int(ends[1][0]))
+
+    def _changed_graph(self, **given: Any) -> Graph:
+        return from_links(**{"edges": None} | given, like=self.graph)
+
+    def _listed_ids(self) -> tuple[list[str], list[str]]:
+        rows = np.arange(self.graph.num_nodes)
+        plain = [name for end in (SOURCES, TARGETS) for name in given_ids(self.graph, rows, end)]
+        return plain, [*self.graph.schema.edges.columns][:2]
+
+    def _embeddings_by_seed(self) -> Iterator[tuple[int, Float[np.ndarray, "nodes hidden"]]]:
+        yield 0, self.embed()
+
+    def _findings(self) -> dict[str, Any]:
+        """The likeliest new link of each of a few random nodes."""
+        linker, graph = self._own_linker, self._own_linker.graph
+        rows = np.sort(np.random.default_rng(0).permutation(linker.universe.sources)[:_MOST_SHOWN])
+        best = suggest(linker, [graph.ids[row] for row in rows], 1, None)
+        best = best.sort_values("score", ascending=False)
+        found: list[PairExplanation] = list(map(self.explain, best["source"], best["target"]))
+        return {"suggestions": found}
+
+    @functools.cached_property
+    def _end_types(self) -> dict[str, str]:
+        """With two sides, each has a type of its own."""
+        pairs = pairs_of(self.graph)
+        if pairs.kind != TWO_SIDED or self.graph.encoding.id_type:
+            return self._types
+        by_end = (
+            given_ids(self.graph, np.flatnonzero(pairs.sides == end), end) for end in range(2)
+        )
+        return dict(zip(("source", "target"), map(type_of_ids, by_end), strict=True))
+
+    @functools.cached_property
+    def _own_linker(self) -> Linker:
+        return Linker(self._run)
+
+    def _linker(self, graph: Graph | None) -> Linker:
+        return self._own_linker if graph is None else Linker(self._run, graph)

@@ -1,0 +1,179 @@
+"""A trained model, as Python sees it."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jaxtyping import Float
+
+from ncgt_jax.analysis import predict
+from ncgt_jax.analysis.explain import explain
+from ncgt_jax.analysis.importance import importance
+from ncgt_jax.analysis.locality import Locality
+from ncgt_jax.analysis.similar import require_searchable, similar
+from ncgt_jax.config import Config
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.record import Graph
+from ncgt_jax.graph.related import as_later
+from ncgt_jax.learners.interface import Run
+from ncgt_jax.learners.neural import save_run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NO_LINKS = "This model does not predict links. Train one with configs/links.py."
+
+
+class Model:
+    """Every seed of a run, each at its best epoch. Get one from `fit` or `load`.
+
+    `ids` are nodes' ids, by default all. `graph` is a changed graph, built with
+    `like=model.graph`; only the nodes asked about get contexts.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @property
+    def graph(self) -> Graph:
+        """The graph that it was trained on."""
+        return self._run.task.graph
+
+    @property
+    def config(self) -> Config:
+        return self._run.predictor.config
+
+    @property
+    def history(self) -> list[dict[str, float]]:
+        """The metrics of every seed's every epoch."""
+        return self._run.history
+
+    def evaluate(self) -> dict[str, Any]:
+        """Validation and test scores, such as `["test_accuracy"]["mean"]`, computed afresh."""
+        if not self._run.task.metrics:
+            raise NcgtError("A pre-trained encoder has no labels to score. Train from it first.")
+        return self._run.task.evaluate(self._run.predictor, calibrate=bool(self._run.calibration))
+
+    def predict(
+        self,
+        ids: Iterable[Any] | None = None,
+        *,
+        graph: Graph | None = None,
+        embeddings: bool = False,
+    ) -> "pd.DataFrame":
+        """`id`, the task's columns averaged over the seeds, any embeddings, `split` and `known`."""
+        graph = self._later(graph)
+        rows = predict.rows_of(graph, ids)
+        found = predict.old_rows(graph, rows), predict.predict(self._run, graph, rows)
+        return self._typed(
+            predict.as_table(self._run, [graph.ids[row] for row in rows], *found, embeddings)
+        )
+
+    def embed(
+        self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None
+    ) -> Float[np.ndarray, "ids hidden"]:
+        """Embeddings from the seed that did best on validation. All are in `graph.ids`' order."""
+        graph = self._later(graph)
+        return predict.predict(self._run, graph, predict.rows_of(graph, ids)).embeddings
+
+    def similar(
+        self, ids: Iterable[Any] | None = None, *, top: int = 10, graph: Graph | None = None
+    ) -> "pd.DataFrame":
+        """`source`, `target`, `score` and `rank`: each node's nearest, by cosine of embeddings."""
+        among = graph or self.graph
+        require_searchable(among, rows := predict.rows_of(among, ids), top)
+        return self._typed(similar(among, self.embed(graph=graph), rows, top))
+
+    def score_pairs(
+        self, pairs: Any, *, graph: Graph | None = None, **settings: Any
+    ) -> "pd.DataFrame":
+        """`source`, `target` and `score`, in the order of a table, its path, or pairs of ids."""
+        raise NcgtError(_NO_LINKS)
+
+    def suggest(
+        self,
+        ids: Iterable[Any] | None = None,
+        *,
+        top: int = 10,
+        targets: Iterable[Any] | None = None,
+        graph: Graph | None = None,
+    ) -> "pd.DataFrame":
+        """`source`, `target`, `score`, `rank` and `origin` of each node's likeliest new links."""
+        raise NcgtError(_NO_LINKS)
+
+    def predict_new(
+        self, nodes: Any, edges: Any = None, *, features: Any = None, embeddings: bool = False
+    ) -> "pd.DataFrame":
+        """As `predict`, for a table of a few further nodes and the edges that attach them.
+
+        After the first call, its cost does not depend on the size of the model's graph.
+        """
+        from ncgt_jax.analysis.new_nodes import predict_new
+
+        return self._typed(predict_new(self._locality, nodes, edges, features, embeddings))
+
+    def explain(self, id: Any = None, target: Any = None, *, graph: Graph | None = None) -> Any:
+        """What a node's prediction or a pair's score rests on, or how much each input matters."""
+        if target is not None:
+            raise NcgtError(_NO_LINKS)
+        if id is None:
+            if graph is not None:
+                raise NcgtError("Importance is measured on the model's own graph. Give an id too.")
+            return importance(self._run)
+        local = self._locality if graph is None else None
+        graph = self._later(graph)
+        return explain(self._run, graph, predict.rows_of(graph, [id]), local)[0]
+
+    def save(self, path: str | Path) -> None:
+        """Writes a run folder, which `load` and the commands open."""
+        save_run(self._run, path)
+
+    @functools.cached_property
+    def _locality(self) -> Locality:
+        return Locality(self._run, self.graph)
+
+    def _later(self, graph: Graph | None) -> Graph:
+        return as_later(graph, self.graph, self._run.predictor.reads_labels)
+
+    def _typed(self, table: "pd.DataFrame") -> "pd.DataFrame":
+        from ncgt_jax.graph.given_types import typed
+
+        return typed(table, self._types)
+
+    @functools.cached_property
+    def _types(self) -> dict[str, str]:
+        """Of the columns of ids and of classes, as training had them."""
+        from ncgt_jax.graph.given_types import type_of_ids, type_of_labels
+
+        graph, encoding = self.graph, self.graph.encoding
+        types = dict.fromkeys(
+            ("id", "source", "target"), encoding.id_type or type_of_ids(graph.ids)
+        )
+        if graph.class_names:
+            kind = encoding.label_type or type_of_labels(graph.class_names)
+            types |= dict.fromkeys(("label", "known"), kind)
+        return types
+
+    # The commands call these.
+
+    def _changed_graph(self, **given: Any) -> Graph:
+        from ncgt_jax.graph.changed import load_changed_graph
+
+        if "target_nodes" in given:
+            raise NcgtError("--target_nodes is for a model of two-sided links.")
+        return load_changed_graph(self.graph, **given)
+
+    def _listed_ids(self) -> tuple[list[str], list[str]]:
+        """The ids as a file may list them, and the headings that it may have."""
+        return list(self.graph.ids), self.graph.schema.nodes.named("key")
+
+    def _embeddings_by_seed(self) -> Iterator[tuple[int, Float[np.ndarray, "nodes hidden"]]]:
+        return predict.embeddings_by_seed(self._run)
+
+    def _findings(self) -> dict[str, Any]:
+        from ncgt_jax.analysis.report.findings import findings
+        from ncgt_jax.analysis.report.gather import most_predicted
+
+        return findings(self._run, most_predicted(self._run))
