@@ -21,7 +21,7 @@ def graph_bert_seed(name: str) -> float:
     for rows, encoder_passes, feature_passes in (graph.train, 3, 2), (graph.val, 1, 1):
         distinct = np.unique(select_contexts(graph, config.context, rows=rows).nodes)
         entries = (
-            graph.features[distinct].nnz + (smoothing_matrix(graph)[rows] @ graph.features).nnz
+            graph.features[distinct].nnz + (smoothing_matrix(graph, 1)[rows] @ graph.features).nnz
         )
         total += encoder_passes * len(rows) * slots * model.layers * per_token
         total += feature_passes * 2 * entries * model.hidden_size

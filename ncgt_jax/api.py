@@ -78,6 +78,6 @@ def _prepared(
         if name not in free and value != getattr(graph.encoding.config, name):
             raise NcgtError(
                 f"data.{name} acts while a graph is read, and this one was read without it. Give "
-                f"{name}= to from_frames, or whichever function built the graph."
+                f"{name}= to from_frames, from_links or whichever function built the graph."
             )
     return transform_features(graph, config.data.transform), config

@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ncgt_jax.analysis.scores import spread, with_spread
+from ncgt_jax.analysis.scores import with_spread
 from ncgt_jax.analysis.sweep_tables import markdown
+from ncgt_jax.config.metrics import spread
 from ncgt_jax.storage import write_text
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"

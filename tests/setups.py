@@ -7,7 +7,8 @@ import numpy as np
 from ncgt_jax import Model
 from ncgt_jax.architectures.interface import Blueprint
 from ncgt_jax.graph.record import Contexts
-from ncgt_jax.learners.networks import Setup, select
+from ncgt_jax.learners.networks import Networks, Setup, select
+from ncgt_jax.runs.checkpoints import Best
 from ncgt_jax.tasks.classes import Classes
 
 
@@ -36,6 +37,12 @@ def used_columns(graph):
 def with_types(table, graph):
     """As a model of this graph would return it."""
     return Model(SimpleNamespace(task=SimpleNamespace(graph=graph)))._typed(table.copy())
+
+
+def forward(setup, weights, rows):
+    networks = Networks(setup, {0: Best(1, 1, weights)})
+    (outputs,) = networks.outputs_of(setup.feed(), np.asarray(rows)[:, None])
+    return outputs
 
 
 def outputs_of(run, rows):

@@ -9,12 +9,13 @@ import pytest
 import scipy.sparse as sp
 import synthetic
 from scipy.special import softmax
+from setups import outputs_of
 
 import ncgt_jax
 from ncgt_jax import NcgtError, fit, from_frames, load
 from ncgt_jax.analysis.report.gather import run_report
 from ncgt_jax.analysis.report.page import write_page
-from ncgt_jax.graph.related import training_nodes
+from ncgt_jax.graph.related import as_later
 from ncgt_jax.learners.neural import open_run
 from ncgt_jax.selector.selection import ContextBuilder
 
@@ -26,10 +27,9 @@ def model(tiny_run):
 
 def test_probabilities_are_the_mean_over_seeds(model, tiny_run):
     run, table = open_run(tiny_run), model.predict()
-    (outputs,) = run.predictor.setup.outputs(
-        [best.weights for best in run.predictor.best.values()], np.arange(97)
-    )
-    expected = softmax(outputs.logits, axis=2).mean(0)
+    outputs = outputs_of(run, np.arange(97))
+    mean = softmax(outputs.logits, axis=2).mean(0)
+    expected = softmax(np.log(mean) / run.calibration["temperature"], axis=1)
     np.testing.assert_allclose(table.filter(like="p_"), expected, atol=1e-6)
     np.testing.assert_allclose(table.confidence, expected.max(1), atol=1e-6)
     assert list(table.label) == [model.graph.class_names[best] for best in expected.argmax(1)]
@@ -77,7 +77,7 @@ def test_a_changed_graph_keeps_the_scaling_and_labels_of_training(
     fit(tiny_graph, tiny_config.updated(recipe), workdir=tmp_path)
     model, (nodes, edges) = load(tmp_path), synthetic.tiny_tables()
     outlier = nodes[:1].assign(id="0", x0=1e4)
-    grown = from_frames(pd.concat([nodes, outlier]).assign(label="cats"), edges, like=model.graph)
+    grown = from_frames(pd.concat([nodes, outlier]).drop(columns="label"), edges, like=model.graph)
     found = model.predict(model.graph.ids, graph=grown)
     np.testing.assert_allclose(found.confidence, model.predict().confidence, atol=1e-5)
     assert np.isfinite(model.predict(["0"], graph=grown).confidence[0])
@@ -96,9 +96,10 @@ def test_labels_follow_ids_unless_the_graph_is_another(tiny_graph, form, changes
         ids=ids[::-1],
     )
     expected = np.arange(0) if changes == "both" else kept
-    here, there = training_nodes(changed, tiny_graph)
+    later = as_later(changed.changed(labels=np.full(97, -1, np.int32)), tiny_graph, False)
+    here, there = later.train, later.origins[later.train]
     np.testing.assert_equal([np.sort(there), 96 - here], [expected, there])
-    assert ("taken for another graph" in caplog.text) == (changes == "both")
+    assert ("taken for other nodes" in caplog.text) == (changes == "both")
 
 
 def test_new_edges_cost_no_label_where_features_are_degrees():
@@ -108,7 +109,8 @@ def test_new_edges_cost_no_label_where_features_are_degrees():
     grown = from_frames(
         pd.concat([nodes, more[:1].source.to_frame("id")]), pd.concat([edges, more]), like=graph
     )
-    np.testing.assert_equal(training_nodes(grown, graph)[1], graph.train)
+    later = as_later(grown, graph, True)
+    np.testing.assert_equal(later.origins[later.train], graph.train)
 
 
 def test_features_encoded_afresh_are_refused(model):
@@ -117,13 +119,12 @@ def test_features_encoded_afresh_are_refused(model):
         model.predict(graph=from_frames(nodes.assign(x0=nodes.x0 * 2), edges))
 
 
-def test_losing_the_edge_weights_is_noticed(model, tiny_config, caplog):
+def test_losing_the_edge_weights_is_refused(model, tiny_config):
     weighted = dataclasses.replace(model.graph, adjacency=model.graph.adjacency * 2)
     trained = fit(weighted, tiny_config)
-    trained.predict(["n3"], graph=weighted)
-    assert "edge weights" not in caplog.text
-    trained.predict(["n3"], graph=model.graph)
-    assert "trained with edge weights" in caplog.text
+    assert len(trained.predict(["n3"], graph=weighted.changed(notes=()))) == 1
+    with pytest.raises(NcgtError, match="trained with edge weights"):
+        trained.predict(["n3"], graph=model.graph)
 
 
 def test_an_explanation_adds_up(model, tiny_run):
@@ -145,7 +146,7 @@ def test_an_explanation_adds_up(model, tiny_run):
         [b.weights for b in run.predictor.best.values()],
         graph.class_names.index(explanation.label),
     )
-    (outputs,) = run.predictor.setup.outputs(models, np.array([row]))
+    outputs = outputs_of(run, [row])
     from_encoder = [
         (embedding[0] @ weights["head/kernel"] + weights["head/bias"])[winner]
         for embedding, weights in zip(outputs.embedding, models, strict=True)
@@ -174,7 +175,7 @@ def test_a_researchers_selector_is_supplied_again(tiny_config, tmp_path):
 
 
 def test_the_report_stands_alone_and_users_text_stays_text(tiny_run, tmp_path):
-    report = run_report(open_run(tiny_run))
+    report = run_report((model := load(tiny_run))._run, model._findings())
     first, *rest = report.predictions.mistakes
     report.predictions.mistakes[:] = [first._replace(id="=1+1<i>"), *rest]
     write_page(tmp_path / "report.html", report)

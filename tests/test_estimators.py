@@ -9,14 +9,16 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, cross_validate
 
-from ncgt_jax import NcgtError, NodeClassifier, NodeRegressor, from_frames
+from ncgt_jax import Config, NcgtError, NodeClassifier, NodeRegressor, from_frames
 
 NODES, EDGES = synthetic.tiny_tables(120)
 MLP = {
     "model": {"architecture": "mlp", "hidden_size": 8, "dropout": 0.0},
     "train": {"epochs": 40, "learning_rate": 0.03},
 }
-READS_LABELS = synthetic.TINY_SETTINGS | {"model.use_labels": True, "train.num_seeds": 1}
+READS_LABELS = Config().updated(
+    synthetic.TINY_SETTINGS | {"model.use_labels": True, "train.num_seeds": 1}
+)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +46,7 @@ def test_a_classifier_is_cross_validated_and_answers_in_the_types_of_y(graph):
 
 
 def test_a_regressor_is_cross_validated_and_tuned(graph):
-    y, folds = 100 + 10 * NODES.x1, KFold(2)
+    y, folds = 100 + 10 * (NODES.x1 + NODES.x2), KFold(2)
     assert cross_val_score(NodeRegressor(graph, MLP), NODES.id, y, cv=folds).min() > 0.8
     idle = MLP | {"train.learning_rate": 0.0}
     search = GridSearchCV(NodeRegressor(graph), {"config": [idle, MLP]}, cv=folds)

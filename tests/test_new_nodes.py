@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import synthetic
 
-from ncgt_jax import NcgtError, fit, from_frames, load
+from ncgt_jax import Config, NcgtError, fit, from_frames, load
 from ncgt_jax.describe.excerpts import Cutter
 
 SMALL = {"hidden_size": 6, "mlp_size": 7, "layers": 2, "use_labels": True}
@@ -24,7 +24,7 @@ def tables():
 @pytest.fixture(scope="module", params=MODELS)
 def model(request):
     settings = {"model": MODELS[request.param], "context": {"k": 4, "m": 2, "solver": "push"}}
-    return fit(from_frames(*tables()), settings | {"train.epochs": 15})
+    return fit(from_frames(*tables()), Config().updated(settings | {"train.epochs": 15}))
 
 
 def probabilities(table):

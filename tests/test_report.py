@@ -24,7 +24,7 @@ def _without_tsne(monkeypatch):
 
 
 def reported(nodes, settings, **data):
-    model = fit(from_frames(nodes, EDGES, **data), SETTINGS | settings)
+    model = fit(from_frames(nodes, EDGES, **data), Config().updated(SETTINGS | settings))
     text = page.render(run_report(model._run, model._findings()))
     assert "<i>x0" not in text and "<script" not in text and not re.search(r">[+-]?nan<", text)
     return model, model.predict().query("split == 'test'"), text

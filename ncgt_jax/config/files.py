@@ -42,15 +42,14 @@ def call_config_file(path: Path, function: str, default: Any = None) -> Any:
 
 
 def config_for(given: Config | Mapping[str, Any] | str | Path, start: str = "auto") -> Config:
-    """A dict changes the shipped config `start`, unless it names an architecture of its own."""
+    """A dict changes the shipped config `start`, unless it is about another architecture."""
     if not isinstance(given, Mapping):
         return given if isinstance(given, Config) else load_config(given)
     settings = flatten(given)
     base = load_config("links" if settings.get("task.kind") == "links" else start)
-    is_its_own = (
-        settings.get("model.architecture", base.model.architecture) != base.model.architecture
-    )
-    return (Config() if is_its_own else base).updated(settings)
+    named = settings.get("model.architecture")
+    fits = named == base.model.architecture if named else all(map(base.model.reads, settings))
+    return (base if fits else Config()).updated(settings)
 
 
 def load_config(name: str | Path) -> Config:

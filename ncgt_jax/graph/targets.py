@@ -44,7 +44,8 @@ def read_for(graph: Graph, kind: str) -> Graph:
         return _retyped(graph, type="category")
     if kind == "classification" and graph.targets and graph.targets.kind == "numbers":
         values = graph.targets.values[:, 0]
-        if len(distinct := np.unique(values[graph.is_labelled])) <= _MOST_CLASSES:
+        distinct = np.unique(values[graph.is_labelled])
+        if len(distinct) <= min(_MOST_CLASSES, graph.is_labelled.sum() / 2):
             labels = np.where(graph.is_labelled, distinct.searchsorted(values), UNLABELLED)
             names = tuple(np.format_float_positional(each, trim="-") for each in distinct)
             changed = graph.changed(labels=labels.astype(np.int32), class_names=names, targets=None)

@@ -1,5 +1,3 @@
-import dataclasses
-
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -10,7 +8,7 @@ from synthetic import LINK_SETTINGS, tiny_links
 from ncgt_jax import NcgtError, fit, from_links, load, load_config, pretrain
 from ncgt_jax.analysis.report.gather import run_report
 from ncgt_jax.analysis.report.page import render
-from ncgt_jax.links.pairs import pairs_of
+from ncgt_jax.links.pairs import pairs_of, with_pairs
 
 CONFIG = load_config("links").updated(LINK_SETTINGS)
 EDGES = tiny_links()
@@ -88,9 +86,11 @@ def test_users_are_offered_items():
     assert len(table) == 120 and (table.source % 3 == table.target % 3).mean() > 0.9
     assert table.merge(edges, left_on=["source", "target"], right_on=["user", "item"]).empty
     scores = model.score_pairs({"item": [7, 7], "user": [7, 50]})
-    assert list(scores.source) == ["7", "50"] and scores.score[0] > scores.score[1]
+    assert list(scores.source) == [7, 50] and scores.score[0] > scores.score[1]
     assert model.suggest("item:7", top=3).target.str.startswith("user:").all()
-    assert model.similar(7, top=3).target.str.startswith("user:").all()
+    assert model.similar("user:7", top=3).target.str.startswith("user:").all()
+    with pytest.raises(NcgtError, match="user:7 or item:7"):
+        model.similar(7)
 
 
 def test_direction_is_learnt_and_a_node_without_links_is_placed_by_its_columns():
@@ -103,7 +103,7 @@ def test_direction_is_learnt_and_a_node_without_links_is_placed_by_its_columns()
     assert (forward > back).mean() > 0.8
     grown = from_links(None, pd.concat([nodes, nodes[:1].assign(id=500)]), like=model.graph)
     table = model.suggest([500], top=3, graph=grown)
-    assert set(table.origin) == {"alike"} and "0" in set(table.target)
+    assert set(table.origin) == {"alike"} and 0 in set(table.target)
 
 
 @pytest.mark.parametrize("kind", ["links", "classes"])
@@ -148,9 +148,7 @@ def test_other_models_and_graphs_are_refused(model, tiny_run):
         load(tiny_run).suggest()
     with pytest.raises(NcgtError, match=r"Use configs/links\.py"):
         fit(model.graph, "auto")
-    directed = dataclasses.replace(
-        model.graph, pairs=pairs_of(model.graph)._replace(kind="directed")
-    )
+    directed = with_pairs(model.graph, pairs_of(model.graph)._replace(kind="directed"))
     with pytest.raises(NcgtError, match=r"like=model\.graph"):
         model.suggest(graph=directed)
 
@@ -159,7 +157,7 @@ def test_settings_that_would_do_nothing_are_named(model, caplog):
     with pytest.raises(NcgtError, match=r"set data\.test_fraction in its config"):
         from_links(EDGES, test_fraction=0.4)
     for name, value in ("link_kind", "directed"), ("test_pairs", "test.csv"):
-        with pytest.raises(NcgtError, match="to from_links"):
+        with pytest.raises(NcgtError, match="from_links"):
             fit(from_links(EDGES), CONFIG.updated({f"data.{name}": value}))
     with pytest.raises(NcgtError, match="Give no selector"):
         fit(model.graph, CONFIG.updated({"task.min_recall": 0.5}), selector=lambda *_: None)

@@ -1,5 +1,6 @@
 """What a pair is described by, against dense NumPy and NetworkX, and that no link shows in it."""
 
+import jax
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -62,9 +63,8 @@ def test_a_link_is_described_as_if_the_graph_lacked_it(kind):
     for link in [*links[:12], *links[is_returned][:4]]:
         lacking = inputs_of(seen(graph, without=link[None]), fitted)
         ours, theirs = inputs.describe(link[None]), lacking.describe(link[None])
-        for name in ours._fields:
-            given = getattr(ours, name), getattr(theirs, name)
-            np.testing.assert_allclose(*given, atol=2e-4, err_msg=f"{name} of {link}")
+        for given in zip(*map(jax.tree.leaves, (ours, theirs)), strict=True):
+            np.testing.assert_allclose(*given, atol=2e-4, err_msg=str(link))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -79,7 +79,7 @@ def test_negatives_are_fresh_and_as_likely_as_they_are_said_to_be(kind):
     # Where a link runs the other way, the walks over it are left out of the reckoning.
     is_exact = ~LinkSet.of(inputs.graph.adjacency).holds(pairs[:, ::-1])
     pairs, counts = pairs[is_exact], counts[is_exact]
-    expected = np.exp(inputs.describe(pairs).excess)
+    expected = np.exp(inputs.describe(pairs).summary["excess"])
     assert expected.max() > 2 * expected.min()
     np.testing.assert_allclose(counts / counts.sum(), expected / expected.sum(), rtol=0.25)
 

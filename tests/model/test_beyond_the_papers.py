@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.special import erf, softmax
-from setups import random_weights, untrained
+from setups import forward, random_weights, untrained
 from synthetic import plain_graph
 
 from ncgt_jax import Config, NcgtError, fit
@@ -93,7 +93,7 @@ def expected_for(node, setup, weights):
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 def test_the_whole_network_against_numpy(form):
     setup, weights = random_model(form, encoder_weight=0.25, feature_gates=True, use_labels=True)
-    (found,) = setup.outputs([weights], ROWS)
+    found = forward(setup, weights, ROWS)
     for node in ROWS:
         encoder, residual, attention = expected_for(node, setup, weights)
         np.testing.assert_allclose(found.residual_logits[0, node], residual, atol=1e-4)
@@ -108,8 +108,8 @@ def test_without_the_encoder_only_the_residual_is_left():
     setup, weights = random_model()
     alone, own_weights = random_model(encoder_weight=0.0)
     assert set(own_weights) == {"residual/kernel", "residual/bias"}
-    (whole,) = setup.outputs([weights], ROWS)
-    (found,) = alone.outputs([{path: weights[path] for path in own_weights}], ROWS)
+    whole = forward(setup, weights, ROWS)
+    found = forward(alone, {path: weights[path] for path in own_weights}, ROWS)
     np.testing.assert_allclose(found.logits, whole.residual_logits, atol=1e-6)
 
 
@@ -132,7 +132,7 @@ def test_a_residual_with_a_hidden_layer_against_numpy(form, residual):
     votes = (features() @ weights["residual/kernel"] + weights["residual/bias"])[:, -6:]
     hidden = dense_mixing(setup, residual, 3) @ votes
     logits = hidden.clip(min=0) @ weights["residual_head/kernel"] + weights["residual_head/bias"]
-    (found,) = setup.outputs([weights], ROWS[::-1])
+    found = forward(setup, weights, ROWS[::-1])
     np.testing.assert_allclose(found.residual_logits[0, ::-1], logits, atol=1e-4)
     if residual != "graph_raw":
         np.testing.assert_allclose(found.embedding[0, ::-1, HIDDEN:], hidden, atol=1e-4)
@@ -143,7 +143,7 @@ def test_propagation_follows_the_edges_of_a_changed_graph():
     chain = plain_graph(sp.eye_array(NODES, k=1, format="csr"), features(), ROWS % CLASSES)
     changed = setup.covering(chain, ROWS[:2])
     votes = features() @ weights["residual/kernel"] + weights["residual/bias"]
-    (found,) = changed.outputs([weights], ROWS[:2])
+    found = forward(changed, weights, ROWS[:2])
     expected = dense_mixing(changed, "propagated", 3) @ votes
     np.testing.assert_allclose(found.residual_logits[0], expected[:2], atol=1e-4)
 
@@ -164,7 +164,7 @@ def test_a_graph_too_large_to_propagate_over_is_refused():
     empty = sp.csr_array((nodes, nodes)), np.zeros((nodes, 1), np.float32)
     graph = plain_graph(*empty, np.arange(nodes) % 2, train=ROWS[:4], val=ROWS[4:])
     with pytest.raises(NcgtError, match="up to 500,000 nodes, and the graph has 500,001"):
-        fit(graph, {"train.alternatives": "model.residual=propagated"})
+        fit(graph, Config().updated({"train.alternatives": "model.residual=propagated"}))
 
 
 def test_a_dropped_node_neither_votes_nor_is_attended_to():

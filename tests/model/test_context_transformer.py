@@ -215,7 +215,7 @@ def test_it_pretrains_and_hands_its_encoder_over(model, tmp_path):
 
     tuning = CONFIG.updated({"train.pretrained": tmp_path})
     start = fit(graph, tuning.updated({"train.learning_rate": 0}))._run.predictor.best[0].weights
-    for path, array in source.best[0].weights.items():
+    for path, array in source.predictor.best[0].weights.items():
         assert np.array_equal(start[path], array) != path.startswith("head"), path
     assert fit(graph, tuning).evaluate()["guessing"]["is_beaten"]
     with pytest.raises(NcgtError, match="architecture is context_transformer there and graph_bert"):

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from setups import random_weights, untrained
+from setups import forward, random_weights, untrained
 from synthetic import plain_graph
 
 from ncgt_jax.architectures.graph_bert.encoder import Context, Encoder, Slots, sinusoids
@@ -108,6 +108,6 @@ def test_baselines_against_dense_numpy(architecture):
             return dense(name, values) + mean @ dense(f"{name}_neighbours", values)
         return dense(name, values)
 
-    (outputs,) = setup.outputs([weights], rows)
+    outputs = forward(setup, weights, rows)
     expected = layer("head", layer("layer0", features).clip(min=0))
     np.testing.assert_allclose(outputs.logits[0], expected, atol=1e-4)

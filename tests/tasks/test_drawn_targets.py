@@ -14,7 +14,6 @@ def graph_of(columns, **settings):
 def test_the_tail_of_rounded_prices_reaches_every_split():
     prices = np.random.default_rng(0).lognormal(5, 1, 3000).round()
     graph = graph_of({"label": prices})
-    assert graph.class_names
     task, _ = task_for(graph, Config().updated({"task.kind": "regression"}))
     shares = [(prices[rows] > np.quantile(prices, 0.9)).mean() for rows in task.rows.values()]
     np.testing.assert_allclose(shares, 0.1, atol=0.035)

@@ -15,9 +15,10 @@ from sklearn import metrics
 from synthetic import plain_graph
 
 from ncgt_jax import Config, NcgtError
-from ncgt_jax.analysis.scores import remarks, spread, summary_lines
+from ncgt_jax.analysis.scores import remarks, summary_lines
 from ncgt_jax.architectures.interface import Outputs
 from ncgt_jax.config import TaskConfig
+from ncgt_jax.config.metrics import spread
 from ncgt_jax.graph.record import Targets
 from ncgt_jax.tasks.calibration import fit_threshold
 from ncgt_jax.tasks.choosing import task_for
@@ -285,7 +286,7 @@ def test_running_metrics_add_up_to_the_exact_ones(made, settings):
         tally = jax.tree.map(np.add, tally, added)
     running, rows = jax.jit(objective.measure)(tally), task.rows["val"]
     calibration = task.calibrate(task.estimates(logits[None, rows]))
-    exact = task.scores(logits[rows], rows, calibration)
+    exact = task.scores(logits[rows], rows, {} if "threshold" in calibration else calibration)
     assert task.choice.name in running
     for name, value in running.items():
         is_binned = "roc_auc" in name or "precision" in name
@@ -298,15 +299,14 @@ def test_running_metrics_add_up_to_the_exact_ones(made, settings):
 )
 def test_the_deciding_metric_suits_the_classes(shares, metric):
     labels = np.random.default_rng(0).choice(len(shares), 900, p=shares)
-    assert task_of(labels, {"train.select_by": "auto"}).choice.name == metric
-    assert task_of(labels).choice.name == "accuracy"
+    assert task_of(labels).choice.name == metric
 
 
 def thirds(*parts):
     return np.concatenate([np.resize(part, (30, *np.shape(part)[1:])) for part in parts])
 
 
-ONE_IN_SIX, CALIBRATED = [0, 0, 0, 0, 0, 1], {}
+ONE_IN_SIX, AIMED = [0, 0, 0, 0, 0, 1], {"task.min_recall": 0.5}
 
 
 @pytest.mark.parametrize(
@@ -314,8 +314,8 @@ ONE_IN_SIX, CALIBRATED = [0, 0, 0, 0, 0, 1], {}
     [
         (thirds([2.5], [1.0, 3.0], [2.0]), {}, "target is 2.5 on every training node"),
         (thirds([0], [0], [0]), {}, "target is '0' on every labelled node"),
-        (thirds(ONE_IN_SIX, [0], [0, 1]), CALIBRATED, "validation nodes are all of one class"),
-        (thirds([0], [0, 1], [0, 1]), CALIBRATED, "training nodes are all of one class"),
+        (thirds(ONE_IN_SIX, [0], [0, 1]), AIMED, "validation nodes are all of one class"),
+        (thirds([0], [0, 1], [0, 1]), AIMED, "training nodes are all of one class"),
         (thirds([0, 1], [0], [0]), {"train.select_by": "roc_auc"}, "validation nodes of two or"),
         (thirds(np.eye(2), [[0.0, 0.0]], np.eye(2)), {}, "No validation node has any label"),
         (np.arange(90) % 3, {"task.min_recall": 0.5}, "need two classes, not 3"),
@@ -351,7 +351,7 @@ def test_a_label_never_seen_in_training_is_named_and_never_given(caplog):
 )
 def test_a_score_that_the_test_nodes_leave_undefined_is_left_out(target, outputs, expected):
     logits = np.random.default_rng(0).normal(size=(90, outputs))
-    scores = finished(task_of(target, CALIBRATED), logits)[2]
+    scores = finished(task_of(target, AIMED), logits)[2]
     assert scores.keys() == expected and np.isfinite(list(scores.values())).all()
 
 

@@ -11,6 +11,7 @@ from synthetic import PROPAGATED_SETTINGS, RECIPE_SETTINGS
 
 from ncgt_jax import NcgtError, fit
 from ncgt_jax.architectures import packing
+from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.learners.train import Train
 from ncgt_jax.training import memory, schedules
 from ncgt_jax.training.loop import InMemory
@@ -34,7 +35,7 @@ def pretend(monkeypatch):
 @pytest.fixture(scope="module")
 def graphs(tiny_graph):
     def with_features(features):
-        return dataclasses.replace(tiny_graph, features=features, encoding={}, columns={})
+        return dataclasses.replace(tiny_graph, features=features, encoding=Encoding(), columns={})
 
     def words(width, density):
         return sp.random_array((NODES, width), density=density, format="csr", dtype="f4", rng=0)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.special import log_softmax
+from setups import outputs_of
 from synthetic import PROPAGATED_SETTINGS, RECIPE_SETTINGS
 
 from ncgt_jax import NcgtError, fit, load
@@ -70,7 +71,7 @@ def test_balanced_weights_average_the_classes_losses(train, tiny_graph):
     graph = dataclasses.replace(tiny_graph, labels=labels)
     run = train({"train": {"class_weights": "balanced", "select_by": "loss"}}, graph)
     assert run.predictor.best[0].epoch == np.argmin(curve(run.history, "val_loss")) + 1
-    (outputs,) = run.predictor.setup.outputs([run.predictor.best[0].weights], graph.val)
+    outputs = outputs_of(run, graph.val)
     actual = labels[graph.val]
     losses = -log_softmax(outputs.logits[0], axis=1)[np.arange(len(actual)), actual]
     expected = np.average(losses, weights=1 / np.bincount(labels[graph.train])[actual])
@@ -265,12 +266,14 @@ def classmates(graph, rows, k):
 def test_a_selector_reads_no_held_out_label(tiny_graph, tiny_config):
     labels, held_out = tiny_graph.labels.copy(), np.r_[tiny_graph.val, tiny_graph.test]
     labels[held_out] = (labels[held_out] + 1) % 3
-    config = tiny_config.updated({"model.use_labels": True, "train.epochs": 1})
+    config = tiny_config.updated(
+        {"model.use_labels": True, "train.epochs": 1, "train.num_seeds": 1}
+    )
     honest, scrambled = (
-        fit(graph, config, selector=classmates).predict().drop(columns="known")
+        fit(graph, config, selector=classmates).embed()
         for graph in (tiny_graph, dataclasses.replace(tiny_graph, labels=labels))
     )
-    assert honest.equals(scrambled)
+    np.testing.assert_array_equal(honest, scrambled)
 
 
 def test_a_run_whose_selector_read_every_label_still_opens(

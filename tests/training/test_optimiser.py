@@ -5,6 +5,7 @@ import optax
 import pytest
 
 from ncgt_jax.config import TrainConfig
+from ncgt_jax.learners.networks import Networks
 from ncgt_jax.learners.train import Train
 from ncgt_jax.training import optimiser
 from ncgt_jax.training.loop import InMemory
@@ -73,5 +74,5 @@ def test_the_average_is_what_is_validated_and_kept(tiny_graph, tiny_config):
     state = store.last.latest[0]
     assert best[0].epoch == 8 and not np.allclose(state["best_weights"], state["weights"])
     np.testing.assert_array_equal(state["best_weights"], state["optimiser"]["average"])
-    scored = job.results(setup, best)["val_loss"]["mean"]
+    scored = job.results(Networks(setup, best))["val_loss"]["mean"]
     assert scored == pytest.approx(store.history[-1]["val_loss"], abs=1e-5)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import synthetic
+from setups import outputs_of
 
 from ncgt_jax import NcgtError, fit, from_frames, load
 from ncgt_jax.learners.pretrain import Pretrain
@@ -20,9 +21,7 @@ FROZEN = {
 
 def frozen_loss_and_outputs(graph, config, task):
     run = Pretrain(graph, config.updated(FROZEN).updated({"pretrain.tasks": task})).run_in(None)
-    (outputs,) = run.predictor.setup.outputs(
-        [run.predictor.best[0].weights], np.arange(graph.num_nodes)
-    )
+    outputs = outputs_of(run, np.arange(graph.num_nodes))
     return run.history[0]["train_loss"], outputs
 
 
@@ -70,7 +69,7 @@ def test_fine_tuning_starts_from_the_pretrained_weights(encoder, tiny_graph, tin
     tuned, fresh = initial(encoder.path), initial("")
     for seed in 0, 1:
         for path, array in tuned[seed].weights.items():
-            source = fresh if path.startswith(("head", "residual")) else encoder.best
+            source = fresh if path.startswith(("head", "residual")) else encoder.predictor.best
             np.testing.assert_array_equal(array, source[seed].weights[path])
         assert (
             tuned[seed].weights["feature/kernel"] != fresh[seed].weights["feature/kernel"]
@@ -86,5 +85,5 @@ def test_an_encoder_of_another_shape_is_refused(encoder, tiny_graph, tiny_config
 def test_an_encoder_of_other_columns_is_refused(encoder, tiny_config):
     nodes, edges = synthetic.tiny_tables()
     graph = from_frames(nodes.rename(columns={"x4": "y"}), edges)
-    with pytest.raises(NcgtError, match=r"the features 'x4', 'y' are not encoded alike"):
+    with pytest.raises(NcgtError, match=r"the features 'y', 'x4' are not encoded alike"):
         fit(graph, tiny_config.updated({"train.pretrained": encoder.path}))

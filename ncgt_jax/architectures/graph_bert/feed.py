@@ -65,8 +65,8 @@ class ContextFeed:
         roles: Int[np.ndarray, " nodes"],
         config: ModelConfig,
         scaling: Scaling,
-        known: Known | None,
-        loop_weight: float,
+        known: Known | None = None,
+        loop_weight: float = 1.0,
     ) -> None:
         self._contexts, self._places = contexts, contexts.places(graph.num_nodes)
         self._roles, self._known = roles, known
