@@ -34,19 +34,16 @@ from ncgt_jax.wording import counted, examples
 
 
 def build_graph(
-    nodes: Any,
-    edges: Any,
-    features: Any,
-    config: DataConfig,
-    like: Graph | None = None,
-    stated: Schema | None = None,
+    nodes: Any, edges: Any, features: Any, config: DataConfig, like: Graph | None = None
 ) -> Graph:
     """Infers a schema and fits an encoding, or else obeys those of `like`.
 
     `edges` is what a user gave, or Ends, or Links between the rows of `nodes`.
     """
+    if features is not None and like and like.sources[0][0].type != "matrix":
+        raise NcgtError("The model was trained without a feature matrix, so it cannot use one.")
     files, notes = file_digests(nodes, edges, features), list[str]()
-    stated = like.schema if like else stated or read_schema(config.schema)
+    stated = like.schema if like else read_schema(config.schema)
     skeleton, key, schema = _skeleton(nodes, edges, config, like, stated, notes)
     table = skeleton.nodes
     if like:
@@ -54,13 +51,8 @@ def build_graph(
     else:
         # What is to be included may be among the further features.
         included = [name for name in config.include_columns if features is None or table.find(name)]
-        own = infer_nodes(
-            table,
-            key,
-            dataclasses.replace(config, include_columns=tuple(included)),
-            stated.nodes,
-            notes,
-        )
+        of_table = dataclasses.replace(config, include_columns=tuple(included))
+        own = infer_nodes(table, key, of_table, stated.nodes, notes)
         notes += [f"Columns of {table.name}:", *own.lines()] if len(own.columns) > 1 else []
     encoded, fields = _encoded(skeleton._replace(nodes=table), own, features, config, like, notes)
     encoding = Encoding(
@@ -133,8 +125,6 @@ def _encoded(
     """The matrix, the columns and the text, with the fields of an Encoding for the matrix."""
     fitted = {source.name: source for source, _ in like.sources} if like else {}
     found, fields, nodes = [], dict[str, Any](), skeleton.nodes
-    if features is not None and like and MATRIX not in fitted:
-        raise NcgtError("The model was trained without a feature matrix, so it cannot use one.")
     if features is not None:
         stored = like.schema.nodes if like else schema
         reserved = stored.named(TARGET) + stored.named(SPLIT)

@@ -46,16 +46,14 @@ def load_changed_graph(
     """`like` with the given parts replaced whole. Each is a path, or a value in memory."""
     config, has_columns = later_config(like, **settings), bool(like.schema.nodes.named("feature"))
     if nodes is None and features is None and not like.encoding.structural:
-        return (
-            like
-            if edges is None
-            else with_edges(like, _read(edges, like, like.ids, config), config)
-        )
+        if edges is None:
+            return like
+        return with_edges(like, _read(edges, like, like.ids, config), config)
     if nodes is None:
-        if has_columns and like.sources[0][0].type == "matrix":
+        if (has_matrix := like.sources[0][0].type == "matrix") and has_columns:
             raise NcgtError("The model also reads columns of the node table: give the nodes too.")
         # The rows of a matrix follow the user's table, whose order was lost in sorting by id.
-        has_ids = features is None or is_table(features)
+        has_ids = features is None or not has_matrix or is_table(features)
         if like.encoding.sorted_by_id and not (
             has_ids or isinstance(open_features(features)[1], Mapping)
         ):

@@ -117,11 +117,8 @@ def from_arrays(
     elif targets and like:
         if len(names := like.schema.nodes.named(TARGET)) != len(targets):
             raise NcgtError("labels is a matrix, but the graph given as like has no such sets.")
-        targets = (
-            targets
-            if targets.keys() == set(names)
-            else dict(zip(names, targets.values(), strict=True))
-        )
+        if targets.keys() != set(names):
+            targets = dict(zip(names, targets.values(), strict=True))
     nodes = read_table(columns | targets, "node").changed(has_ids=ids is not None)
     return from_frames(nodes, links, features=features, like=like, **settings)
 
@@ -152,10 +149,8 @@ def from_networkx(
     ends = (positions(edges.text(end), nodes.text(NETWORKX_IDS)) for end in ("source", "target"))
     weights = edges.columns["weight"].to_numpy() if "weight" in edges.columns else None
     links = Links(edges.name, next(ends), next(ends), weights)
-    nodes, settings = (
-        nodes.changed(columns=columns, notes=edges.notes),
-        {"id_column": NETWORKX_IDS} | settings,
-    )
+    nodes = nodes.changed(columns=columns, notes=edges.notes)
+    settings.setdefault("id_column", NETWORKX_IDS)
     return from_frames(nodes, links, features=features, like=like, **settings)
 
 
@@ -206,11 +201,8 @@ def from_pyg(
         arguments["labels"] = np.where(np.isnan(y), "", y.astype(str))
         arguments.setdefault("classes", "-1")
     graph = from_arrays(_pairs(_untensored(data.edge_index)), **arguments)
-    return (
-        graph
-        if "like" in given
-        else read_for(graph, "regression" if is_numbers else "classification")
-    )
+    kind = "regression" if is_numbers else "classification"
+    return graph if "like" in given else read_for(graph, kind)
 
 
 def _pairs(ends: Int[np.ndarray, "2 edges"]) -> Any:

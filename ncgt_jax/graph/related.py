@@ -43,10 +43,8 @@ def as_encoded(graph: Graph, trained: Graph) -> Graph:
 
 
 def require_weights(trained: Graph, has_weights: bool) -> None:
-    if (
-        not has_weights
-        and (trained.adjacency.data[:: trained.adjacency.nnz // 10_000 + 1] != 1).any()
-    ):
+    some = trained.adjacency.data[:: trained.adjacency.nnz // 10_000 + 1]
+    if not has_weights and (some != 1).any():
         raise NcgtError(
             "The model was trained with edge weights, and these edges have none. Give them in a "
             "column called weight, or third in each pair."
@@ -91,11 +89,8 @@ def _origins(graph: Graph, trained: Graph, reads_labels: bool) -> Rows:
     moved = np.array([graph.rows_by_id.get(name, -1) for name in trained.ids], np.int32)
     origins, kept = np.full(graph.num_nodes, -1), np.flatnonzero(moved >= 0)
     answer, sample = graph.encoding.config.same_nodes, kept[:: len(kept) // _MOST_COMPARED + 1]
-    if (
-        answer == "auto"
-        and len(kept)
-        and (share := _remaining(graph, trained, moved, sample)) < _SAME
-    ):
+    share = _remaining(graph, trained, moved, sample) if answer == "auto" and len(kept) else 1
+    if share < _SAME:
         doubt = (
             f"{len(kept):,} nodes have an id of the training graph, but most have other features "
             "and other edges."
@@ -114,10 +109,8 @@ def _remaining(graph: Graph, old: Graph, moved: Rows, rows: Rows) -> float:
     """The larger share, of the rows' features and of their edges. 1 if neither can be compared."""
     shares, others = [], np.random.default_rng(0).integers(old.num_nodes, size=(2, 1000))
     # Features that most nodes have in common, or that are made from degrees, tell none apart.
-    if (
-        not old.encoding.structural
-        and (chance := _are_equal(old, others[0], others[1], old).mean()) < 0.4
-    ):
+    chance = 1 if old.encoding.structural else _are_equal(old, others[0], others[1], old).mean()
+    if chance < 0.4:
         shares.append((_are_equal(graph, moved[rows], rows, old).mean() - chance) / (1 - chance))
     sources, targets = old.undirected[rows].nonzero()
     if (remains := moved[targets] >= 0).any():

@@ -53,14 +53,14 @@ def read_for(graph: Graph, kind: str) -> Graph:
 
 
 def as_numbers(graph: Graph) -> Graph:
-    names = graph.class_names
+    names, column = graph.class_names, graph.schema.nodes.first(TARGET)
     if words := [name for name in names if not re.match(NUMBER, name) or "inf" in name]:
         raise NcgtError(
-            f"The target has values that are no finite number: {examples(words)}. Correct them, "
-            "or list them in data.unlabelled."
+            f"The target {column!r} has values that are no finite number: {examples(words)}. "
+            "Correct them, or list them in data.unlabelled."
         )
     values = np.array([*map(float, names), np.nan])[graph.labels, None]
-    targets = Targets("numbers", (graph.schema.nodes.first(TARGET),), values)
+    targets = Targets("numbers", (column,), values)
     changed = graph.changed(
         labels=np.full_like(graph.labels, UNLABELLED), class_names=(), targets=targets
     )

@@ -25,7 +25,7 @@ from ncgt_jax.links.pairs import (
     seen,
     with_pairs,
 )
-from ncgt_jax.wording import counted, examples
+from ncgt_jax.wording import counted
 
 _log = logging.getLogger(__name__)
 _MOST_HELD_OUT = {"test": 25_000, "val": 2500}  # More would cost time and add no precision.
@@ -60,10 +60,10 @@ def _direction(graph: Graph, is_one_way: bool | None) -> tuple[str, str]:
     loops, present = np.count_nonzero(graph.adjacency.diagonal()), graph.adjacency.astype(bool)
     returned = (present.multiply(present.T).nnz - loops) / max(present.nnz - loops, 1)
     if returned < _RETURNED[0] and is_one_way is None:
+        source, target, *_ = graph.schema.edges.columns
         raise NcgtError(
-            f"Is a link from {examples(list(graph.schema.edges.columns)[:1])} to "
-            f"{examples(list(graph.schema.edges.columns)[1:2])} one the other way too? If so, "
-            "set data.link_kind=undirected, and if not, data.link_kind=directed."
+            f"Is a link from {source!r} to {target!r} one the other way too? If so, set "
+            "data.link_kind=undirected, and if not, data.link_kind=directed."
         )
     if returned < _RETURNED[0] and is_one_way:
         return DIRECTED, "the headings say which way they run"

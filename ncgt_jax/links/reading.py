@@ -105,10 +105,11 @@ def read_link_graph(given: Given, config: DataConfig, like: Graph | None = None)
         if source is not None
     }
     kind = _kind(ends, sides, config.link_kind if config.link_kind != "auto" else stated.kind)
-    for each in (ends, *(each for _, each in held.values())) if not all(sides) else ():
-        check_new_ids(each, listed, notes)
-        if each is not ends and not any(sides):
-            ends = _with_held_out_ids(ends, each, notes)
+    if not all(sides):
+        check_new_ids(ends, listed, notes)
+        for _, each in held.values():
+            check_new_ids(each, joined(listed, ends.mentioned()), notes)
+            ends = ends if any(sides) else _with_held_out_ids(ends, each, notes)
     if like and not any(sides) and given.features is None and not like.encoding.structural:
         graph = with_edges(like, ends.with_prefixes(pairs_of(like).prefixes), config)
         graph = with_pairs(graph, Pairs(*pairs_of(like)[:2], False, pairs_of(like).sides))
@@ -154,7 +155,7 @@ def _with_held_out_ids(ends: Ends, held: Ends, notes: list[str]) -> Ends:
         fault = f"{held.name}: {counted(len(unknown), 'id')} that no edge has ({examples(unknown)})"
         if len(unknown) == len(ids) >= _FEW_IDS:
             raise NcgtError(f"{fault}, and no other. Write the ids as in the edges.")
-        notes.append(f"{fault}. Each is a node without edges.")
+        notes.append(f"{WARNING}{fault}. Each is a node without edges.")
     return ends._replace(others=tuple(map(joined, ends.others, held.ids)))
 
 
@@ -199,11 +200,8 @@ def _two_sided(
                 f"{tables[end].table.name} lacks: {examples(unknown)}. To drop those edges, set "
                 "data.drop=unknown_edges."
             )
-        notes += (
-            [*side.table.notes, f"The ids of {side.table.name} are in {side.key!r}."]
-            if side
-            else []
-        )
+        if side:
+            notes += [*side.table.notes, f"The ids of {side.table.name} are in {side.key!r}."]
     prefixes = prefixes_for(ends) if share_found(tables[0].ids, tables[1].ids) else ("", "")
     prefixes = tuple(pairs_of(like).prefixes) if like else prefixes
     counts = (f"{len(tables[end].table):,} nodes in {ends.names[end]!r}" for end in range(2))

@@ -20,7 +20,7 @@ _HOURS_FROM_UTC |= {"CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "IST": 5.5, "HKT":
 _HOURS_FROM_UTC |= {"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EDT": -4}
 _HOURS_FROM_UTC |= {"EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 _CLOCK = r"(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AP]M)?"
-_ZONE = r" ?(?P<zone>[A-Z]{1,4})? ?(?:(?P<ahead>[+-]\d\d):?(?P<ahead_minutes>\d\d)?)?"
+_ZONE = r" ?(?P<zone>[A-Z]{1,4})? ?(?:(?P<ahead>[+-]\d\d?):?(?P<ahead_minutes>\d\d)?)?"
 _DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>\d\d(?:\d\d)?)"
 _NAME, _NTH = rf"(?P<month>{'|'.join(_MONTHS)})[A-Z]*\.?", "(?:ST|ND|RD|TH)?"
 _CLEAR_DATES = (
@@ -114,15 +114,20 @@ def _typed(cells: pa.ChunkedArray) -> Times:
 def _tidied(text: pa.Array) -> pa.Array:
     """In upper case, without a weekday or a zone's long name, and with the year before the time."""
     text = pc.utf8_upper(pc.utf8_trim_whitespace(text))
-    around = r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? | ?[\[(][A-Z][A-Z_/ ]+[\])]$|^NAT$"
-    text = pc.replace_substring_regex(text, around, "")
-    return pc.replace_substring_regex(text, r"^([A-Z]+ +\d+) (\d+:\d\d.*) (\d{4})$", r"\1 \3 \2")
+    for pattern, replacement in (
+        (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? | ?[\[(][A-Z][A-Z_/ ]+[\])]$|^NAT$", ""),
+        (r"^([A-Z]+ +\d+) (\d+:\d\d.*) (\d{4})$", r"\1 \3 \2"),
+        (r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", r"\1-\2-\3T\4:\5:\6"),
+        (r"(:\d\d:\d\d),(\d)", r"\1.\2"),
+    ):
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
 
 
 def _dates(text: pa.Array, order: str) -> Times:
     ticks, is_known, has_zone = np.zeros(len(text), np.int64), *np.zeros((2, len(text)), bool)
     for pattern in *_CLEAR_DATES, _BY_ORDER[order]:
-        parts = pc.extract_regex(text, rf"^{pattern}(?:,?[ T](?:AT )?{_CLOCK}{_ZONE})?$")
+        parts = pc.extract_regex(text, rf"^{pattern}(?:,?[ T:](?:AT )?{_CLOCK}{_ZONE})?$")
         fits = np.asarray(parts.is_valid())
         rows = np.flatnonzero(fits if pattern in _CLEAR_DATES else fits & matches(text, _NUMBERED))
         ticks[rows], is_known[rows], has_zone[rows] = _moments(parts.take(rows))

@@ -10,18 +10,7 @@ import pyarrow.compute as pc
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema.dates import time_type
 from ncgt_jax.schema.edge_header import FEW_ROWS
-from ncgt_jax.schema.headings import (
-    AMOUNT,
-    ITEM,
-    LINK,
-    MUTUAL,
-    ONE_WAY,
-    OUTCOME,
-    PERSON,
-    TIME,
-    stems,
-    suggests,
-)
+from ncgt_jax.schema.headings import AMOUNT, LINK, NODE, OUTCOME, TIME, stems, suggests
 from ncgt_jax.schema.numbers import are_whole, infer_marks, plain_numbers
 from ncgt_jax.schema.record import (
     DESTINATION,
@@ -37,8 +26,8 @@ from ncgt_jax.tables.names import WEIGHTS, is_code_name, is_edge_key_name, named
 from ncgt_jax.tables.table import Table, are_gaps, distinct, matches
 from ncgt_jax.wording import GAPS, examples
 
-YES = "1", "1.0", "true", "yes", "pos", "positive"
-NO = "0", "0.0", "-1", "-1.0", "false", "no", "neg", "negative"
+YES = "1", "true", "yes", "y", "pos", "positive"
+NO = "0", "-1", "false", "no", "n", "neg", "negative"
 # Unix times from 1985 to 2096 in four units, dates such as 20240124, and years.
 _TIMES = *((5e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)), (19e6, 21e6), (1900, 2100)
 _FEW_VALUES = 10  # A column with so few is likelier a kind of edge than an end.
@@ -54,20 +43,20 @@ def infer_edges(
         destination: stated.columns.get(stated.first(DESTINATION), Column(DESTINATION)),
     }
     kept = {table.find(name): column for name, column in stated.columns.items()}
-    is_as_stated = {source, destination} <= kept.keys()
     others = [name for name in table.columns if name not in columns]
+    weight, flag = (table.find(stated.first(role)) for role in (WEIGHT, LINKED))
+    is_settled = {source, destination} <= kept.keys()
+    is_settled |= bool(stated.first(SOURCE) and not stated.first(WEIGHT))
     if names:
         weight = _given(table, names[2]) if names[2:] else ""
-    elif is_as_stated or (stated.first(SOURCE) and not stated.first(WEIGHT)):
-        weight = table.find(stated.first(WEIGHT))
-    else:
-        weight = _likely_weight(table, others)
+        if weight and flags_among(table, [weight]) and plain_numbers(table, weight).is_word.any():
+            weight, flag = "", weight
+    elif not (weight or is_settled):
+        weight = _likely_weight(table, [name for name in others if name not in kept])
     if weight:
         marks = kept.get(weight, Column()).marks or infer_marks(table, weight)
         columns[weight] = Column(WEIGHT, marks=marks)
-    if (is_as_stated and (flag := table.find(stated.first(LINKED)))) or (
-        not names and (flag := _link_flag(table, {*others} - {*kept, weight}, is_links))
-    ):
+    if flag or (not names and (flag := _link_flag(table, {*others} - {*kept, weight}, is_links))):
         columns[flag] = Column(LINKED)
     columns |= {name: Column(LEFT_OUT) for name in others if name not in columns}
     return TableSchema(columns, table.has_header)
@@ -99,10 +88,16 @@ def flags_among(table: Table, names: Sequence[str]) -> list[str]:
     """The columns that hold only yes and no, however spelt, and at least one no."""
 
     def is_flag(name: str) -> bool:
-        found = set(pc.utf8_lower(pc.utf8_trim_whitespace(table.text(name).unique()[:20])).tolist())
+        found = set(as_flags(table.text(name).unique()[:20]).tolist())
         return bool(found & {*NO}) and found <= {*YES, *NO, *GAPS}
 
     return [name for name in names if table.is_plain(name) and is_flag(name)]
+
+
+def as_flags(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spelt as in YES and NO, if they are flags."""
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    return pc.replace_substring_regex(cells, r"^(-?[01])([.,]0+)?(e\+0+)?$", r"\1")
 
 
 def _given(table: Table, name: str) -> str:
@@ -113,22 +108,21 @@ def _given(table: Table, name: str) -> str:
 def _ends_by_values(table: Table, names: list[str], ids: pa.ChunkedArray) -> tuple[str, str]:
     """Sets aside what cannot be an end, then what is unlikely to be, for as long as two remain."""
 
-    def narrowed(keep: list[str]) -> list[str]:
-        return keep if len(keep) >= 2 else names
-
-    if len(names) > 2:
-        names = narrowed([name for name in names if _could_be_end(table, name)])
-        names = narrowed([name for name in names if not _is_time(table, name)])
+    for is_other in _cannot_be_end, _is_time:
+        if len(names) > 2 and len(kept := [n for n in names if not is_other(table, n)]) >= 2:
+            names = kept
     if len(names) == 2:
         return names[0], names[1]
     samples = {name: distinct(table.sample(name, 20_000)) for name in names}
     in_words = [name for name in names if not matches(samples[name], r"^[\d.]*$").all()]
     varied = [name for name in names if len(samples[name]) > _FEW_VALUES or name in in_words]
-    nodes = [name for name in names if suggests(name, MUTUAL, ONE_WAY, ITEM, PERSON)]
+    # Without its opposite, a source is where the row came from.
+    nodes = [name for name in names if suggests(name, NODE) and name != table.find("source")]
     doubtful = [
         name
         for name in names[:2]
-        if _is_row_key(table, name) or len(samples[name]) <= _FEW_VALUES < len(samples[names[2]])
+        if _is_key(table, name, names[:2])
+        or len(samples[name]) <= _FEW_VALUES < len(samples[names[2]])
         if name not in nodes
     ]
     codes = [name for name in names if is_code_name(name) and name not in doubtful]
@@ -149,24 +143,28 @@ def _ends_by_values(table: Table, names: list[str], ids: pa.ChunkedArray) -> tup
     )
 
 
-def _could_be_end(table: Table, name: str) -> bool:
+def _cannot_be_end(table: Table, name: str) -> bool:
     if not table.is_plain(name) or table.is_blank(name) or is_edge_key_name(name):
-        return False
-    return not suggests(name, AMOUNT) and are_whole(plain_numbers(table.head(1000), name).values)
+        return True
+    return suggests(name, AMOUNT) or not are_whole(plain_numbers(table.head(1000), name).values)
 
 
-def _is_row_key(table: Table, name: str) -> bool:
-    return len(table) >= FEW_ROWS and len(table.text(name).unique()) == len(table)
+def _is_key(table: Table, name: str, pair: list[str]) -> bool:
+    """Whether it numbers the rows, or comes first and groups them, as an order has one buyer."""
+    cells = [table.text(each)[:20_000] for each in pair]
+    groups = pa.table(cells, pair).group_by(pair).aggregate([]) if name == pair[0] else cells[0]
+    return len(table) >= FEW_ROWS and len(cells[pair.index(name)].unique()) == len(groups)
 
 
 def _is_time(table: Table, name: str) -> bool:
     head = table.head(1000)
-    if table.has_header:
-        return (suggests(name, TIME) and not is_code_name(name)) or bool(time_type(head, name))
+    if time_type(head, name) or (suggests(name, TIME) and not is_code_name(name)):
+        return True
+    if is_code_name(name) or suggests(name, NODE) or not table.is_plain(name):
+        return False
     values = plain_numbers(head, name).values
-    if not len(values := values[~np.isnan(values)]):
-        return bool(time_type(head, name))
-    return any(low <= values.min() and values.max() < high for low, high in _TIMES)
+    values = values[~np.isnan(values)]
+    return any(len(values) and low <= values.min() <= values.max() < high for low, high in _TIMES)
 
 
 def _likely_weight(table: Table, others: list[str]) -> str:

@@ -12,8 +12,8 @@ from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema.adjacency import edges_of_matrix, edges_of_square
 from ncgt_jax.schema.edge_header import from_first_edge
-from ncgt_jax.schema.edges import NO, YES, infer_edges
-from ncgt_jax.schema.numbers import read_numbers, with_marks
+from ncgt_jax.schema.edges import NO, YES, as_flags, infer_edges
+from ncgt_jax.schema.numbers import read_numbers, respelt, with_marks
 from ncgt_jax.schema.record import (
     DESTINATION,
     LEFT_OUT,
@@ -96,6 +96,10 @@ def read_edges(
     if matrix:
         source, names = matrix[0], tuple(matrix[0].columns)
     table = open_edges(source, ids, names, schema, config)
+    for name, column in schema.columns.items() if config.schema and not names else ():
+        if column.role != LEFT_OUT:
+            table.require(name, "data.schema")
+    schema = schema if config.schema else respelt(schema, config)
     ends = read_ends(table, infer_edges(table, ids, names, schema, bool(config.link_kind)), ids)
     notes.extend([*table.notes, _account(ends)])
     if matrix:
@@ -126,7 +130,7 @@ def read_ends(table: Table, schema: TableSchema, ids: pa.ChunkedArray) -> Ends:
 
 
 def read_flags(table: Table, name: str) -> Bool[np.ndarray, " pairs"]:
-    cells = pc.utf8_lower(pc.utf8_trim_whitespace(table.text(name)))
+    cells = as_flags(table.text(name))
     if strange := set(cells.unique().to_pylist()) - {*YES, *NO}:
         raise NcgtError(
             f"{table.name}: column {name!r} must hold 1 for a link and 0 for none, not "
@@ -144,21 +148,27 @@ def check_new_ids(ends: Ends, listed: pa.ChunkedArray, notes: list[str]) -> None
                 f"{ends.name}: edge number {pc.index(cells, empty[0]).as_py() + 1:,} has no id in "
                 f"column {name!r}. Fill it in, or remove the row."
             )
-        padded = new.filter(pc.not_equal(pc.utf8_trim_whitespace(new), new))
-        if len(padded) and len(
-            twins := padded.filter(
-                positions(pc.utf8_trim_whitespace(padded), joined(listed, *ends.ids)) != ABSENT
-            )
-        ):
+        odd = new.filter(matches(new, "^ | $|[^ -~]"))
+        if len(odd) and len(twins := _twins(odd, distinct(listed, *ends.ids))):
             raise NcgtError(
-                f"{ends.name}: column {name!r} has {counted(len(twins), 'id')} that only spaces "
-                f"tell from another: {examples(twins)}. Remove the spaces, or list both nodes."
+                f"{ends.name}: column {name!r} has {counted(len(twins), 'id')} that only spaces or "
+                f"the encoding of accents tell from another: {examples(twins)}. Write them alike, "
+                "or list both nodes."
             )
         if 0 < len(strays := new.filter(~matches(new, r"^-?\d+$"))) <= _STRAY_SHARE * len(new):
             notes.append(
                 f"{WARNING}{ends.name}: column {name!r} holds integers but for {examples(strays)}. "
                 "Each is read as a node: correct or remove its rows if it is none."
             )
+
+
+def _twins(some: pa.ChunkedArray, ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Those that look like another of the ids."""
+    plain = pc.replace_substring(
+        pc.utf8_normalize(pc.utf8_trim_whitespace(ids), "NFD"), "\xa0", " "
+    )
+    firsts = positions(plain, plain)
+    return some.filter(np.bincount(firsts)[firsts[positions(some, ids)]] > 1)
 
 
 def _without_nulls(ends: Ends, listed: pa.ChunkedArray, notes: list[str]) -> Ends:

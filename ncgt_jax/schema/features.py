@@ -6,6 +6,7 @@ from jaxtyping import Float
 
 from ncgt_jax.schema.categories import common, read_items, sizes_of
 from ncgt_jax.schema.dates import infer_order, read_times, time_type
+from ncgt_jax.schema.headings import AMOUNT, NODE, TIME, suggests
 from ncgt_jax.schema.keys import are_row_numbers
 from ncgt_jax.schema.lists import are_lists, are_vectors, infer_separator
 from ncgt_jax.schema.numbers import are_whole, infer_marks, plain_numbers, read_numbers
@@ -21,6 +22,7 @@ _LEAST_COVERED = 0.1  # Of the rows, by the categories that are not rare.
 _LONG_TEXT = 100  # Bytes a cell, on average. No number or date is as long.
 # Such as 1,5 or 1 200 or $3 or 40%.
 _DECORATED = r"^[\s(+\-−$€£¥']*[.,]?\d[\d.,'’\s\x{a0}\x{202f}]*([eE][+-]?\d+)?[\s\x{a0}%)$€£-]*$"
+_DOTTED = r"\.\d\d?\.\d|\.\d+\.\d\d?$"  # Versions and network addresses.
 _CONSTANT, _IDS = "empty or always the same", "whole numbers that look like ids"
 
 
@@ -62,7 +64,8 @@ def _with_type(table: Table, name: str, column: Column) -> Column:
         return column
     sample = table.sample(name)
     sample = sample.filter(~are_gaps(sample))
-    if 2 * matches(sample, _DECORATED).sum() > len(sample) and not is_code_name(name):
+    is_amount = matches(sample, _DECORATED) & ~matches(sample, _DOTTED)
+    if 2 * is_amount.sum() > len(sample) and not is_code_name(name):
         return column._replace(type="number")  # Reading names the cells that are none.
     separator = "" if is_long else infer_separator(sample.unique().to_pylist())
     return column._replace(type="categories" if separator else "category", separator=separator)
@@ -88,7 +91,7 @@ def _why_useless(table: Table, name: str, column: Column) -> str:
         return _IDS * _are_ids(table, name, distinct, int((~np.isnan(values)).sum()))
     if column.type == "vector":
         return ""
-    ticks, is_known, is_word, _ = read_times(table, name, column)
+    ticks, is_known, _, _ = read_times(table, name, column)
     return _CONSTANT * bool(len(np.unique(ticks[is_known])) + (~is_known).any() < 2)
 
 
@@ -113,7 +116,8 @@ def _are_ids(table: Table, name: str, distinct: Float[np.ndarray, " distinct"], 
     is_float = pa.types.is_floating(table.columns[name].type)
     if is_float or matches(table.sample(name), "[.,]").any():
         return False
-    if count < _ID_LIKE_ROWS:
+    is_measure = suggests(name, AMOUNT, TIME) or "index" in words(name)[1:]
+    if count < _ID_LIKE_ROWS or (is_measure and not suggests(name, NODE)):
         return bool(distinct[0] in (0, 1) and np.ptp(distinct) == count - 1)
     # Amounts are distinct too, but scattered. A counter fills most of the steps in its range.
     step = np.diff(distinct).min()

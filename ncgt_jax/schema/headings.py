@@ -17,9 +17,13 @@ ONE_WAY = re.compile(
 )
 ITEM = re.compile(
     "item|product|sku|movie|film|book|song|track|artist|album|article|video|game|business|merchant|"
-    "store|shop|venue|course|recipe|asin|isbn"
+    "store|shop$|venue|course|recipe|asin|isbn"
 )
-PERSON = re.compile("user|customer|client|account|person|member|author|employee|household|student")
+PERSON = re.compile(
+    "user|customer|client|account|person|member|author|employee|household|student|buyer|seller|"
+    "shopper|supplier|visitor|viewer|reviewer|listener|reader|player|rater|follower"
+)
+NODE = re.compile("|".join(kind.pattern for kind in (MUTUAL, ONE_WAY, ITEM, PERSON)))
 TIME = re.compile("(time|timestamp|ts|date|datetime|when|year|month|day|at)$")
 AMOUNT = re.compile("(rating|score|count|amount|price|quantity|qty|value)$")
 LINK = re.compile("(linked|link|edge|exists|connected)$")

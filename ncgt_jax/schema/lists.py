@@ -20,7 +20,7 @@ _NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf)"
 _VECTOR = rf"^{_NUMBER}((\s*[,;|]\s*|\s+){_NUMBER})*$"
 _BRACKETS = r"^(array\(|tensor\()?[\[({]\s*|,?\s*[\])}]+$"
 _NUMPY_SCALAR = r"np\.\w+\(([^)]*)\)"  # As NumPy 2 prints the items of a list.
-_LIST = r"^(\[.*\]|\{.*\}|\(\s*['\"].*\))$"
+_LIST = r"^(\[.*\]|\{.*\}|\(\s*['\"].*\)|(set)?\(\))$"
 _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"][^,]*)""")
 _NAMES = {"feat", "feats", "feature", "features", "embedding", "embeddings", "emb", "vector", "vec"}
 _BLOCK_BYTES = 1 << 22
@@ -118,7 +118,7 @@ def read_lists(
 
 def _items(cell: str, separator: str) -> list[str]:
     if re.match(_LIST, cell):
-        found = _ITEM.findall(re.sub(_NUMPY_SCALAR, r"\1", cell[1:-1]))
+        found = _ITEM.findall(re.sub(_NUMPY_SCALAR, r"\1", cell.removeprefix("set")[1:-1]))
         return list(itertools.chain(*found))
     return cell.split(separator) if separator else [cell]
 

@@ -6,7 +6,7 @@ from typing import Any
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema.features import infer_feature
-from ncgt_jax.schema.numbers import BY_DECIMAL_MARK, with_marks
+from ncgt_jax.schema.numbers import respelt, with_marks
 from ncgt_jax.schema.record import FEATURE, KEY, LEFT_OUT, SPLIT, TARGET, Column, TableSchema
 from ncgt_jax.schema.splits import split_columns
 from ncgt_jax.schema.targets import infer_target
@@ -33,11 +33,7 @@ def open_nodes(source: Any, config: DataConfig, stated: TableSchema, role: str =
 
 
 def infer_nodes(
-    table: Table,
-    key: str,
-    config: DataConfig,
-    stated: TableSchema,
-    notes: list[str],
+    table: Table, key: str, config: DataConfig, stated: TableSchema, notes: list[str]
 ) -> TableSchema:
     """Settings win over the schema file, and that over what the values suggest."""
     columns = {table.require(name, "data.schema"): each for name, each in stated.columns.items()}
@@ -74,13 +70,9 @@ def later_nodes(
 ) -> tuple[Table, TableSchema]:
     """A later table's columns under training's names, and the part of the schema that they have."""
     cells, columns = {key: table.columns[key]}, {key: Column(KEY)}
-    marks, order = BY_DECIMAL_MARK.get(config.decimal_mark), config.date_order
-    for name, column in stored.columns.items():
-        if column.role == FEATURE:
-            cells[name] = table.columns[table.require(name, "a feature of training's")]
-            columns[name] = column._replace(
-                marks=marks or column.marks, order=order or column.order
-            )
+    for name in (stored := respelt(stored, config)).named(FEATURE):
+        cells[name] = table.columns[table.require(name, "a feature of training's")]
+        columns[name] = stored.columns[name]
     for role, setting in (TARGET, "label_column"), (SPLIT, "split_column"):
         names, given = stored.named(role), getattr(config, setting)
         if given and len(names) < 2:

@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool, Float
 
+from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.schema.record import COMMA, GROUPED, PLAIN
+from ncgt_jax.schema.record import COMMA, GROUPED, PLAIN, TableSchema
 from ncgt_jax.tables.table import TEXT, Table, are_gaps, matches
 from ncgt_jax.wording import NUMBER, examples
 
-BY_DECIMAL_MARK = {".": GROUPED, ",": COMMA}
+_BY_DECIMAL_MARK = {".": GROUPED, ",": COMMA}
 _SPACES = r" '’\x{a0}\x{202f}"
 _BETWEEN_THOUSANDS = {PLAIN: _SPACES, GROUPED: f",{_SPACES}", COMMA: f".{_SPACES}"}
 _PATTERNS = {
@@ -32,13 +33,23 @@ class Numbers(NamedTuple):
 def with_marks(table: Table, decimal_mark: str = "") -> Table:
     """With the marks that the user states, or else those on which its numeric columns agree."""
     if decimal_mark or not (table.separator or table.is_typed):  # A workbook's numbers are plain.
-        return table.changed(marks=BY_DECIMAL_MARK.get(decimal_mark, ""))
+        return table.changed(marks=_BY_DECIMAL_MARK.get(decimal_mark, ""))
     texts = [cells for cells in table.columns.values() if cells.type == TEXT][:_SAMPLED]
     samples = (_tidied(cells[:_SAMPLED].combine_chunks()) for cells in texts)
     shown = {_shown(text) for text in samples if _are_all_numbers(text)} - {""}
     if COMMA in shown:
         return table.changed(marks=COMMA if len(shown) == 1 else "")
     return table.changed(marks=min(shown, default=""))
+
+
+def respelt(stored: TableSchema, config: DataConfig) -> TableSchema:
+    """For a later table, whose marks or order of dates the settings may say are other ones."""
+    marks, order = _BY_DECIMAL_MARK.get(config.decimal_mark), config.date_order
+    columns = {
+        name: column._replace(marks=marks or column.marks, order=order or column.order)
+        for name, column in stored.columns.items()
+    }
+    return TableSchema(columns, stored.has_header)
 
 
 def infer_marks(table: Table, name: str) -> str:
@@ -63,7 +74,7 @@ def infer_marks(table: Table, name: str) -> str:
             f"{table.name}: column {name!r} has numbers such as {examples(unclear, 2)}, whose mark "
             "could come before decimals or between thousands. Set data.decimal_mark to . or ,"
         )
-    return table.marks or PLAIN
+    return GROUPED if table.marks == PLAIN and has_comma and len(unclear) else table.marks or PLAIN
 
 
 def read_numbers(table: Table, name: str, marks: str = "") -> Numbers:

@@ -98,6 +98,9 @@ class Schema:
                 for heading, fields in table.get("columns", {}).items()
             }
             tables[name] = TableSchema(columns, table.get("has_header", True))
+            for role in KEY, SOURCE, DESTINATION, WEIGHT, LINKED:
+                if len(names := tables[name].named(role)) > 1:
+                    raise NcgtError(f"{where}: only one of {listed(names)} can be the {role}.")
         return cls(**tables, kind=content.get("edges", {}).get("kind", ""))
 
 
@@ -116,7 +119,7 @@ def _shown(column: Column) -> str:
 
 
 def _column(fields: Any, table: str, where: str) -> Column:
-    types = _TYPES.get(fields.get("role", FEATURE), ()) if isinstance(fields, dict) else ()
+    types = _TYPES.get(str(fields.get("role", FEATURE)), ()) if isinstance(fields, dict) else ()
     defaults: dict[str, Any] = Column._field_defaults | {"unlabelled": []}
     _check(fields, defaults, where, role=_ROLES[table], type=types)
     return Column(**fields | {"unlabelled": tuple(map(str, fields.get("unlabelled", ())))})

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema.ends import Ends
-from ncgt_jax.schema.headings import ITEM, MUTUAL, ONE_WAY, stems, suggests
+from ncgt_jax.schema.headings import ITEM, MUTUAL, ONE_WAY, PERSON, stems, suggests
 from ncgt_jax.tables.ids import ABSENT, as_integers, positions
 
 _BY_CHANCE = 5  # So many coincidences are expected that their absence shows one kind.
@@ -18,15 +18,17 @@ def are_two_kinds(ends: Ends, is_vouched: bool) -> bool | None:
     if not len(shared := _shared(ends)):
         return False
     is_named = bool(first and second) and not (first & second or suggests(both, MUTUAL, ONE_WAY))
-    has_item = is_named and suggests(both, ITEM)
+    items, people = ([suggests(name, kind) for name in ends.names] for kind in (ITEM, PERSON))
+    is_owned = sum(items) == sum(people) == 1 and items != people  # Such as buyer and product.
+    has_item = is_owned or (is_named and any(items))
     if not pc.all(pc.utf8_is_digit(shared)).as_py():  # Names seldom coincide, as numbers do.
         fewest = min(len(ends.mentioned(end)) for end in range(2))
         return has_item and not is_vouched and len(shared) < 0.1 * fewest
-    if suggests(both, ONE_WAY) or (first and first == second):
+    if not is_owned and (suggests(both, ONE_WAY) or (first and first == second)):
         return False
+    by_values = 1 if is_owned else _numbering(ends)
     if has_item:
-        return None if is_vouched else True
-    by_values = _numbering(ends)
+        return True if by_values > 0 and not is_vouched else None
     return None if by_values > 0 or (is_named and not is_vouched and not by_values) else False
 
 
@@ -69,13 +71,12 @@ def _numbering(ends: Ends) -> int:
         return -1
     (rows, by_row), (columns, by_column) = (np.unique_counts(ids) for ids in (sources, targets))
     _, here, there = np.intersect1d(rows, columns, return_indices=True)
-    expected_loops, loops = (
-        by_row[here] @ by_column[there] / len(sources),
-        (sources == targets).sum(),
-    )
-    if not loops and expected_loops >= _BY_CHANCE:
+    loops = (sources == targets).sum()
+    if not loops and by_row[here] @ by_column[there] / len(sources) >= _BY_CHANCE:
         return -1
     shorter, longer = sorted((rows, columns), key=np.max)
     is_counted = all(ids[0] in (0, 1) and len(ids) > 0.7 * ids[-1] for ids in (rows, columns))
     is_shorter = shorter[-1] < 0.9 * longer[-1] and (longer > shorter[-1]).sum() >= _BY_CHANCE
+    beyond = (np.maximum(sources, targets) > shorter[-1]).sum()
+    is_shorter |= min(loops, beyond / 4) >= _BY_CHANCE
     return int(is_counted and is_shorter and len(sources) >= 2 * len(shorter))

@@ -14,7 +14,7 @@ from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema.categories import codes_of, in_order, read_items, sizes_of
 from ncgt_jax.schema.lists import are_lists, are_vectors, infer_separator, read_vectors
 from ncgt_jax.schema.numbers import are_whole, infer_marks, read_numbers
-from ncgt_jax.schema.record import COMMA, Column
+from ncgt_jax.schema.record import COMMA, GROUPED, Column
 from ncgt_jax.tables.limits import most
 from ncgt_jax.tables.names import is_code_name, words
 from ncgt_jax.tables.table import Table, are_gaps, matches
@@ -97,7 +97,7 @@ def _with_type(table: Table, name: str, column: Column) -> Column:
         return column._replace(type="categories")
     if not table.is_plain(name) or pa.types.is_dictionary(table.columns[name].type):
         return column._replace(type="category")
-    marks, text = infer_marks(table, name), table.text(name).unique()
+    marks, text = column.marks or infer_marks(table, name), table.text(name).unique()
     values, is_word = read_numbers(table, name, marks)
     distinct, count = np.unique(values[~np.isnan(values)]), int((~np.isnan(values)).sum())
     is_few = len(distinct) <= PLAUSIBLE_CLASSES
@@ -105,11 +105,14 @@ def _with_type(table: Table, name: str, column: Column) -> Column:
     could_be_joined = (
         marks == COMMA and table.separator != ";" and infer_separator(text.to_pylist())
     )
-    if len(distinct) <= max(2, 0.8 * (~are_gaps(text)).sum()) or (is_few and could_be_joined):
+    # No class is called 5,706, and as a name it would lose its marks.
+    is_amount = marks in (GROUPED, COMMA) and matches(text, r"^\W*\d{1,3}[.,]\d{3}\b").any()
+    least = max(0 if is_amount else 2, 0.8 * (~are_gaps(text)).sum())
+    if len(distinct) <= least or (is_few and could_be_joined):
         # A separator here is only a doubt, which the choice of a task settles.
         return column._replace(type="category", separator=infer_separator(text[:2000].to_pylist()))
     is_many = len(distinct) > min(MAX_CLASSES, max(PLAUSIBLE_CLASSES, count // 2))
-    if is_many or not are_whole(distinct):
+    if is_many or is_amount or not are_whole(distinct):
         return column._replace(type="number", marks=marks)
     heading = set(words(name))
     if is_code_name(name) or heading & _CLASS_WORDS or matches(text, r"^0\d").any():
@@ -117,7 +120,9 @@ def _with_type(table: Table, name: str, column: Column) -> Column:
     if not is_few and (distinct[0] not in (-1, 0, 1) or (np.diff(distinct) != 1).any()):
         return column._replace(type="number", marks=marks)
     is_unclear = len(distinct) > _PLAUSIBLE_CODES or heading & _AMOUNT_WORDS
-    return column._replace(type="integer" if is_unclear and not is_word.any() else "category")
+    if is_unclear and not is_word.any():
+        return column._replace(type="integer", marks=marks)
+    return column._replace(type="category")
 
 
 def _no_labels(table: Table, name: str, labels: list[str], classes: Sequence[str]) -> list[str]:
@@ -172,13 +177,15 @@ def _vocabulary(
     distinct = items.unique()
     if column.type == "categories":
         _require_room(table, len(distinct))
+        if column.separator and (other := infer_separator(distinct.to_pylist())):
+            notes.append(f"{WARNING}labels in {name!r} hold {other!r}: see data.label_separator.")
     elif len(distinct) > min(MAX_CLASSES, max(PLAUSIBLE_CLASSES, len(items) // 2)):
         separator = infer_separator(distinct[:MAX_CLASSES].to_pylist())
         advice = f"If they are joined labels, set data.label_separator={separator!r}."
         raise NcgtError(
             f"{table.name}: the label column {name!r} has {len(distinct):,} different values on "
             f"{counted(len(items), 'node')}. Labels must be classes that nodes share, "
-            f"{MAX_CLASSES:,} at most. {advice if separator else 'Merge some.'}"
+            f"{MAX_CLASSES:,} at most. {advice if separator else 'See data.label_column.'}"
         )
     sizes = sizes_of(items, name, column.exact, notes)
     if 0 < len(single := sorted(each for each in sizes if sizes[each] == 1)) <= len(sizes) / 2:

@@ -79,9 +79,9 @@ def test_03_dgl(edges):
         assert (rows, len(rows)) == (nodes.node_id[nodes[f"{split}_mask"]].tolist(), size)
 
 
-def test_04_unknown_may_mean_no_label():
-    assert any("data.unlabelled=unknown" in note for note in load(label_column="class").notes)
-    graph = load(label_column="class", unlabelled="unknown")
+def test_04_unknown_means_no_label():
+    graph = load(label_column="class")
+    assert any("'unknown' in 'class' as no label" in note for note in graph.notes)
     assert (graph.class_names, (graph.labels >= 0).sum()) == (("1", "2"), 24)
 
 
@@ -200,8 +200,8 @@ def test_18_ids_and_labels_come_back_in_their_types():
     nodes = pd.read_csv("nodes.csv")
     config = {"model.architecture": "mlp", "train.epochs": 2}
     model = fit(from_frames(nodes, pd.read_csv("edges.csv")), config)
-    assert model.predict().id[0] == "100"
-    merged = nodes.merge(model.typed(model.predict()), on="id", suffixes=("", "_predicted"))
+    assert model.predict().id[0] == 100
+    merged = nodes.merge(model.predict(), on="id", suffixes=("", "_predicted"))
     assert len(merged) == 60 and set(merged.label_predicted) <= {0, 1, 2}
     assert merged.known.tolist() == merged.label.tolist()
 

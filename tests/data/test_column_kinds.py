@@ -1,6 +1,5 @@
 """Columns as people mean them: dates, vectors, spelt numbers, categories, masks and leaks."""
 
-import dataclasses
 import datetime
 
 import numpy as np
@@ -10,6 +9,7 @@ from setups import with_types
 
 from ncgt_jax import from_arrays, from_frames
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.leaks import refuse_leaks
 from ncgt_jax.graph.sources import inputs_of
 
 
@@ -109,16 +109,16 @@ def test_numbers_with_marks(cells, values):
 
 def test_a_comma_before_three_digits_needs_another_column_to_explain_it():
     cells = ["1,234", "5,678"]
-    assert read(x=cells, y=["0,5", "1"]).columns["x"][0] == np.float32(1.234)
+    assert read(x=cells, y=["0,5", "1"]).columns["x"][0] == 1.234
     assert read(x=cells, y=["0.5", "1"]).columns["x"][0] == 1234
-    with pytest.raises(NcgtError, match=r"'x'.*plain number.*'1,234'"):
+    with pytest.raises(NcgtError, match=r"'x'.*'1,234'.*data.decimal_mark"):
         read(x=cells)
 
 
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"x": ["2024-01-31", "2024-02-01", "soon"]}, r"date column 'x'.*'soon', at ids '2'"),
+        ({"x": ["2024-01-31", "2024-02-01", "soon"]}, r"'x'.*as a date.*'soon', at ids '2'"),
         ({"x": [[1.0, 2.0]] * 5 + [[1.0]]}, r"1 cell without the 2 numbers.*ids '5'"),
         ({"x": [[1.0, 2.0], [np.inf, 1.0]]}, r"'x'.*infinite.*ids '1'"),
         ({"train_mask": [1, 1], "test_mask": [0, 1]}, r"'test_mask' marks nodes.*ids '1'"),
@@ -140,15 +140,15 @@ def test_extreme_values_keep_their_order_and_leave_the_rest_apart(count, extreme
     assert np.abs(features).max() < 100
 
 
-def test_new_spellings_match_stored_categories_except_those_of_the_first_release():
+def test_new_spellings_match_stored_categories():
     graph, new = (
         read(city=["New York", "new  york", "New York", "Oslo"] * 2),
         {"id": [9], "city": ["NEW YORK"]},
     )
     assert list(graph.encoding.sources[0].categories) == ["New York", "Oslo"]
     assert from_frames(new, [], like=graph).features.sum(0).tolist() == [1, 0]
-    old = dataclasses.replace(graph, encoding=graph.encoding | {"version": 1})
-    assert from_frames(new, [], like=old).features.sum() == 0
+    exact = read({"categorical_columns": ("city",)}, city=["New York", "Oslo"])
+    assert from_frames(new, [], like=exact).features.sum() == 0
 
 
 def test_thousands_of_categories_stay_sparse():
@@ -179,14 +179,17 @@ def test_a_column_that_gives_away_the_target_is_named(seed, caplog):
     copy = np.where(np.arange(400) % 100, np.array(["x", "y", "z"])[label], "x")
     for target, leak in (
         (label, copy),
-        (label, label + rng.random(400)),
         (label == 2, np.where(label == 2, rng.random(400), np.nan)),
         (amount, np.log(amount)),
     ):
-        assert "given away" not in said(read(label=target, **innocent))
-        assert "given away by 'leak' alone" in said(read(label=target, leak=leak, **innocent))
-    assert len(caplog.messages) == 4
-    assert "'feature 1' alone" in said(from_arrays([], np.column_stack([amount, label]), label))
+        refuse_leaks(read(label=target, **innocent))
+        with pytest.raises(NcgtError, match="given away by 'leak' alone"):
+            refuse_leaks(read(label=target, leak=leak, **innocent))
+    assert not caplog.messages
+    refuse_leaks(read(label=label, cause=label + rng.random(400), **innocent))
+    assert "'cause' alone all but decides" in caplog.text
+    with pytest.raises(NcgtError, match="'feature 1' alone"):
+        refuse_leaks(from_arrays([], np.column_stack([amount, label]), label))
 
 
 def test_values_that_mean_no_label_hold_for_amounts_and_for_later_graphs():

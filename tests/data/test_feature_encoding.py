@@ -44,7 +44,7 @@ def test_id_like_and_unusable_columns_are_left_out_with_a_note(people):
     graph = from_frames(people, [])
     assert used(graph) == ["age", "income", "member"]
     for name in "account", "name", "street", "planet", "born":
-        assert any(note.startswith("Left out") and repr(name) in note for note in graph.notes)
+        assert any("left out" in note and repr(name) in note for note in graph.notes)
     scaled = (people.age - people.age.mean()) / people.age.std(ddof=0)
     np.testing.assert_allclose(graph.features[:, 0], scaled, atol=1e-6)
     assert np.array_equal(graph.features[:, 2], people.member)
@@ -85,10 +85,9 @@ def test_lists_override_the_choice(people):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"include_columns": ("label",)}, "'label' cannot be in"),
-        ({"text_columns": ("label",)}, "can be only one of"),
+        ({"label_column": "age", "include_columns": ("age",)}, "'age' cannot be in"),
+        ({"label_column": "age", "text_columns": ("age",)}, "has the role target"),
         ({"exclude_columns": ("agee",)}, "Did you mean 'age'"),
-        ({"include_columns": ("born",)}, "cannot be a feature"),
         ({"label_colum": "age"}, "Did you mean 'label_column'"),
         ({"val_fraction": 0.5, "test_fraction": 0.5}, "no nodes to train on"),
     ],
@@ -136,7 +135,7 @@ def test_sentence_vectors_are_cached_by_text(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", library)
     graph = embed(TEXTS)
     assert graph.features[:, 0].tolist() == [22, 11, 0, 11]
-    changed = load_changed_graph(graph, nodes={"id": [0, 9], "body": [TEXTS[1], "new"]})
+    changed = load_changed_graph(graph, nodes={"id": [0, 9], "body": [TEXTS[1], "new"]}, edges=[])
     assert (changed.features[:, 0].tolist(), seen[4:]) == ([11, 3], ["new"])
     for shard in tmp_path.rglob("*.npz"):
         shard.write_bytes(shard.read_bytes()[:40])

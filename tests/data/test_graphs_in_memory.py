@@ -1,6 +1,5 @@
 """Graphs from frames, arrays, NetworkX and jraph, and changed graphs."""
 
-import dataclasses
 import json
 
 import jraph
@@ -13,7 +12,9 @@ import scipy.sparse as sp
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.changed import load_changed_graph
+from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.memory import from_arrays, from_frames, from_jraph, from_networkx
+from ncgt_jax.graph.related import as_later
 from ncgt_jax.reading import load_graph
 
 PAIRS = np.array([[0, 1], [1, 2], [3, 1]])
@@ -34,7 +35,8 @@ FRIENDS = pd.DataFrame({"a": ["rex", "tom"], "b": ["bo", "kit"]})
 @pytest.fixture
 def pets():
     graph = from_frames(PETS, FRIENDS, label_column="kind", text_columns="habits")
-    return dataclasses.replace(graph, encoding=json.loads(json.dumps(graph.encoding)))
+    stored = json.loads(json.dumps(graph.encoding.as_json()))
+    return graph.changed(encoding=Encoding.from_json(stored))
 
 
 def test_every_form_gives_the_same_graph():
@@ -109,9 +111,11 @@ def test_a_changed_graph_is_encoded_without_refitting(pets):
     nodes = pd.concat([PETS.drop(columns="kind"), new]).iloc[:, ::-1].rename(columns=str.upper)
     changed = load_changed_graph(pets, nodes=nodes, edges=[("al", "tom")])
     assert changed.ids == ("al", *pets.ids)
-    assert (changed.class_names, changed.encoding) == (pets.class_names, pets.encoding)
-    assert changed.labels.tolist() == [-1, *pets.labels]
-    assert np.array_equal(changed.train, pets.train + 1)
+    assert changed.class_names == pets.class_names and not changed.is_labelled.any()
+    assert changed.encoding.sources == pets.encoding.sources
+    known = as_later(changed, pets, True)
+    assert known.labels.tolist() == [-1, *pets.visible.labels]
+    assert np.array_equal(known.train, pets.train + 1)
     assert np.array_equal(changed.features[1:], pets.features)
     kilos = (140 - 14) / PETS.kilos.std(ddof=0)
     np.testing.assert_allclose(changed.features[0], [0, 0, kilos, 0, 0, 1, 0], rtol=1e-6)
@@ -129,9 +133,11 @@ def test_a_published_set_keeps_its_order_and_transform():
     cora = load_graph(DataConfig(source="cora", transform="binary"))
     rewired = load_changed_graph(cora, edges=[(cora.ids[5], cora.ids[2])])
     assert dict(rewired.adjacency.todok()) == {(5, 2): 1}
-    assert load_changed_graph(cora, features=3 * cora.features).fingerprint == cora.fingerprint
+    scaled = load_changed_graph(cora, features=3 * cora.features)
+    assert (scaled.ids, scaled.unlabelled_fingerprint) == (cora.ids, cora.unlabelled_fingerprint)
     features = sp.vstack([2 * cora.features[[7]], cora.features])
-    grown = load_changed_graph(cora, nodes={"id": ["0", *cora.ids]}, features=features)
+    edges = np.array(cora.ids)[np.column_stack(cora.adjacency.nonzero())]
+    grown = load_changed_graph(cora, nodes={"id": ["0", *cora.ids]}, edges=edges, features=features)
     assert grown.ids == (*cora.ids, "0")
     assert (grown.features != cora.features[[*range(2708), 7]]).nnz == 0
     assert (grown.adjacency[:-1, :-1] != cora.adjacency).nnz == 0
@@ -150,7 +156,6 @@ def test_feature_numbers_beyond_the_trained_width_are_ignored():
 
 def test_changes_that_cannot_be_encoded(pets):
     arrays = from_arrays(PAIRS, X, LABELS)
-    newer = dataclasses.replace(pets, encoding={**pets.encoding, "version": 99})
     for like, change, message in [
         (pets, {"nodes": PETS.drop(columns="kilos")}, "no column 'kilos'"),
         (pets, {"nodes": PETS.drop(columns="name")}, "no column 'name'"),
@@ -159,7 +164,6 @@ def test_changes_that_cannot_be_encoded(pets):
         (arrays, {"nodes": {"id": [0, 7]}}, r"1 new node \('7'\)"),
         (arrays, {"nodes": {"id": [0]}, "features": np.ones((1, 3))}, "expects 2"),
         (arrays, {"features": X}, "which node each row"),
-        (newer, {"nodes": PETS}, "Upgrade"),
     ]:
         with pytest.raises(NcgtError, match=message):
             load_changed_graph(like, **change)

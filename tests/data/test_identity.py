@@ -8,7 +8,6 @@ from setups import with_types
 from ncgt_jax import from_arrays, from_frames
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.changed import load_changed_graph
-from ncgt_jax.links.pairs import pairs_of
 from ncgt_jax.tables.ids import positions
 from ncgt_jax.tables.table import text_column
 
@@ -83,9 +82,9 @@ def test_nodes_can_be_a_bare_list_of_ids(load):
     assert (graph.num_nodes, pairs_of(graph)) == (COUNT + 1, set(PAIRS))
 
 
-def test_a_stray_row_number_is_reported(caplog):
-    assert from_arrays([[0, 1], [1, 2], [2, 99_999]]).num_nodes == 100_000
-    assert "name 4 nodes, but row number 99,999" in caplog.text
+def test_a_stray_row_number_is_refused():
+    with pytest.raises(NcgtError, match="name 4 nodes, but row number 99,999"):
+        from_arrays([[0, 1], [1, 2], [2, 99_999]])
     with pytest.raises(NcgtError, match="nodes that can be read"):
         from_arrays([[0, 1], [1, 2], [2, 10**12]])
 
@@ -141,7 +140,7 @@ def test_later_files_are_read_in_the_encoding_of_training(tmp_path):
     graph = from_frames(path, [], encoding="cp1252")
     assert load_changed_graph(graph, nodes=path).ids == ("à", "é")
     path.write_bytes("id,x\nø,1\n".encode())
-    assert load_changed_graph(graph, nodes=path, encoding="utf-8").ids == ("ø",)
+    assert load_changed_graph(graph, nodes=path, edges=[], encoding="utf-8").ids == ("ø",)
 
 
 @pytest.mark.parametrize("stray", ["7", "99999", "007", "-3", "0x10", "9" * 30])

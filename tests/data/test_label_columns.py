@@ -22,33 +22,28 @@ def task_of(graph, kind):
     return task_for(graph, Config().updated({"task.kind": kind}))
 
 
-SEMICOLON, BAR = (f"task.kind=multilabel and data.label_separator={each!r}" for each in ";|")
+SEMICOLON, BAR = (f"data.label_separator={each!r}" for each in ";|")
 
 
 @pytest.mark.parametrize(
     ("values", "advice", "automatic"),
     [
         (range(100, 2100, 50), "task.kind=regression", None),
-        ([0.5, 1.25, 3, "NA"], "task.kind=regression", "regression"),
+        ([0.5, 1.25, 3, "NA"], None, "regression"),
         (["a", "b", "a;b"], SEMICOLON, None),
         (["a | b", "b | c"], BAR, None),
-        (range(40), None, "classification"),
+        (range(40), "task.kind=regression", None),
         ([200, 404, 500], None, "classification"),
         (["0.0", "1.0", "2.0"], None, "classification"),
         (["Rome, Italy", "Milan, Italy", "Luxembourg, Luxembourg"], None, "classification"),
-        (["NA", "EU"], None, "classification"),
+        (["US", "EU"], None, "classification"),
     ],
 )
-def test_a_warning_names_the_task_that_fits_and_auto_asks_when_in_doubt(
-    values, advice, automatic, caplog
-):
+def test_auto_tells_the_task_or_asks_when_in_doubt(values, advice, automatic, caplog):
     graph = read(values, copies=5)
-    assert len(graph.class_names) == len(values)
-    task_of(graph, "classification")
-    assert [advice in message for message in caplog.messages] == ([True] if advice else [])
-    caplog.clear()
+    assert task_of(graph, "classification")[0].graph.class_names
     if not automatic:
-        with pytest.raises(NcgtError, match=r"cannot tell.*set task.kind=classification") as raised:
+        with pytest.raises(NcgtError, match=r"task.kind=classification") as raised:
             task_of(graph, "auto")
         assert advice in str(raised.value)
         return
@@ -60,8 +55,8 @@ def test_a_warning_names_the_task_that_fits_and_auto_asks_when_in_doubt(
 @pytest.mark.parametrize(
     ("values", "ending"),
     [
-        ([f"t{n},t{n + 1}" for n in range(150)], "multilabel and data.label_separator=','."),
-        ([f"name {n}" for n in range(150)], "Merge some, or see data.label_column."),
+        ([f"t{n},t{n + 1}" for n in range(150)], "data.label_separator=','."),
+        ([f"name {n}" for n in range(150)], "See data.label_column."),
     ],
 )
 def test_too_many_values_name_the_task_that_fits(values, ending):
@@ -90,7 +85,7 @@ def test_few_different_numbers_can_be_predicted_as_numbers_too():
 @pytest.mark.parametrize("numbers", [range(150), [0.5, 1.5, 2.5] * 50])
 @pytest.mark.parametrize("word", ["12 kg", "inf"])
 def test_text_among_a_targets_numbers_is_named(numbers, word):
-    with pytest.raises(NcgtError, match=f"no plain, finite number: '{word}', at ids '0150'"):
+    with pytest.raises(NcgtError, match=f"target.* 'label' has .*'{word}'.*data.unlabelled"):
         task_of(read([*numbers, word], copies=1), "regression")
 
 
@@ -106,9 +101,11 @@ def test_joined_labels_are_parted():
     assert config.task.kind == "multilabel" and task.shown(np.arange(4)) == ["a;c", "b", "", None]
 
 
-def test_a_separator_that_is_never_used_is_noted():
-    graph = read(["10", "9"], copies=5, label_separator=";")
-    assert graph.targets.names == ("9", "10") and "has the separator ';'" in " ".join(graph.notes)
+def test_labels_that_another_separator_joins_are_pointed_out(caplog):
+    assert read(["10", "9"], copies=5, label_separator=";").targets.names == ("9", "10")
+    assert not caplog.messages
+    read(["a|b", "b", "a"], copies=5, label_separator=";")
+    assert "hold '|'" in caplog.text
 
 
 @pytest.mark.parametrize("names", [("has_1", "has_2", "has_10"), ("has_*",)])

@@ -56,8 +56,8 @@ def test_r_writes_round_ids_with_an_exponent():
     ("target", "message"),
     [
         ("", "edge number 4 has no id in column 'target'"),
-        ("5 ", "only spaces tell from another: '5 '"),
-        ("1.23457E+11", "spreadsheet may have rounded"),
+        ("5 ", "only spaces .* from another: '5 '"),
+        ("1.23457E+11", "rounded as floats, or by a spreadsheet"),
     ],
 )
 def test_damaged_ids_do_not_become_nodes(read, target, message, saved):
@@ -71,12 +71,12 @@ def test_damaged_ids_do_not_become_nodes(read, target, message, saved):
 @pytest.mark.parametrize("word", ["NaN", "\N{FULLWIDTH DIGIT FIVE}"])
 def test_a_word_among_integers_is_pointed_out(read, word):
     notes = read([*EDGES.astype(str).to_numpy().tolist(), ["3", word]]).notes
-    assert any(note.startswith("Warning") and f"but for {word!r}" in note for note in notes)
+    assert any(note.startswith("Warning") and repr(word) in note for note in notes)
 
 
 def test_a_table_of_ids_with_a_gap(saved):
     with pytest.raises(NcgtError, match="has no id in row 2"):
-        read_id_list(saved(pd.DataFrame({"city": ["Oslo", "Total"], "id": ["a", ""]})))
+        read_id_list(saved(pd.DataFrame({"city": ["Oslo", "Total"], "id": ["a", ""]})), (), "utf-8")
 
 
 def test_half_an_edge_is_no_header(tmp_path):
@@ -98,7 +98,7 @@ def test_held_out_pairs_as_floats_and_with_other_marks(marks, saved):
     assert graph.num_nodes == COUNT and np.array_equal(
         pairs_of(graph).test, pairs_of(expected).test
     )
-    assert np.array_equal(read_pairs(saved(held), graph), HELD)
+    assert np.array_equal(read_pairs(saved(held), graph, graph.encoding.config), HELD)
 
 
 def test_faults_of_held_out_pairs_name_their_file(saved):

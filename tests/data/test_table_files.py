@@ -12,6 +12,7 @@ from setups import used_columns
 
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.summary import describe
 from ncgt_jax.reading import load_graph
 from ncgt_jax.tables.id_list import read_id_list
@@ -49,7 +50,8 @@ def test_the_clean_files(load):
     size = (np.array([2.5, 3, 4.5, 1.5, 3.5]) - 3) / np.std([1.5, 2.5, 3.5, 4.5])
     expected = np.column_stack([[0, 0, 1, 1, 0], [1, 1, 0, 0, 0], size])
     np.testing.assert_allclose(graph.features, expected, rtol=1e-6)
-    assert json.loads(json.dumps(graph.encoding, allow_nan=False)) == graph.encoding
+    stored = json.loads(json.dumps(graph.encoding.as_json(), allow_nan=False))
+    assert Encoding.from_json(stored).sources == graph.encoding.sources
     assert (
         describe(graph)[0] == "5 nodes, 2 edges ignoring direction, 1 self-loop, 1 isolated node."
     )
@@ -130,8 +132,8 @@ def test_quoted_line_breaks_stay_in_their_cell(load):
         (NODES.replace("city", "size"), "more than one column called 'size'"),
         (NODES.replace("topic", "topics"), "Did you mean 'topics'"),
         (NODES.replace("val,", "holdout,"), "1 value other than train.*'holdout'"),
-        (NODES.replace("2.5", "inf"), "1 infinite value in column 'size', at ids '7'"),
-        (NODES.replace("2.5", "1e60"), "1 infinite value"),
+        (NODES.replace("2.5", "inf"), "'size' has 1 value of infinite size.*at ids '7'"),
+        (NODES.replace("2.5", "1e60"), "1 value of infinite size"),
         (NODES.replace("2.5", "#REF!"), "'size' has 1 value not written.*'#REF!', at ids '7'"),
         (NODES.replace("2.5", '"2,5"'), "'size' has .* not written.*'2,5'"),
     ],
@@ -177,7 +179,7 @@ def test_faults_can_be_dropped_and_are_reported(load):
 
 def test_doubtful_labels_are_reported(load):
     notes = " ".join(load(NODES.replace("7,dogs", "7,NA").replace("NA,cats", "NA,Cats")).notes)
-    assert "Read 'NA' as a class" in notes
+    assert "read 'NA' in 'topic' as no label" in notes
     assert "'Cats / cats'" in notes
 
 
@@ -237,7 +239,7 @@ def test_faulty_feature_files(load, tmp_path, content, message):
 )
 def test_id_lists(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
-    assert read_id_list(tmp_path / name, "user") == ["007", "NA", "a,b"]
+    assert read_id_list(tmp_path / name, ["user"], "utf-8") == ["007", "NA", "a,b"]
 
 
 @needs_shared

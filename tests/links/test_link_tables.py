@@ -25,7 +25,7 @@ def named(graph, pairs):
         (("id_1", "id_2"), [(1, 2), (2, 3)], "undirected", 3),
         (("user_id", "friend_id"), [(1, 2), (2, 3)], "undirected", 3),
         (("product1", "product2"), [(1, 2), (2, 3)], "undirected", 3),
-        (("boss", "worker"), [("ann", "bo"), ("bo", "cy")], "undirected", 3),
+        (("boss", "worker"), [("ann", "bo"), ("bo", "cy")], "directed", 3),
         (("userId", "movieId"), [(7, 7), (7, 8), (8, 7)], "two_sided", 4),
         (("drug", "gene"), [("a", "x"), ("b", "x")], "two_sided", 3),
     ],
@@ -38,7 +38,7 @@ def test_the_kind_of_links_is_told_and_said(names, rows, kind, nodes):
 
 def test_numbers_under_two_unknown_headings_are_asked_about():
     edges = frame([(1, 2), (2, 3)], "drug", "gene")
-    with pytest.raises(NcgtError, match=r"is drug 2 the same node as gene 2.*link_kind"):
+    with pytest.raises(NcgtError, match=r"'drug' the same node as 2 in column 'gene'.*link_kind"):
         from_links(edges)
     assert from_links(edges, link_kind="two_sided").ids == ("drug:1", "drug:2", "gene:2", "gene:3")
 
