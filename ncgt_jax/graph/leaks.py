@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 # How much the targets of nodes that are alike in the column differ, as a share of any two nodes'.
 _MOST_LEFT_OF_LABELS, _MOST_LEFT_OF_NUMBERS = 0.12, 0.02
 _LEAST_EXPLAINED = 0.95  # Of a copy's variance, by the target.
-_FEWEST_NODES, _MOST_NODES = 16, 50_000
+_FEWEST_ALIKE, _FEWEST_NODES, _MOST_NODES = 6, 16, 50_000  # The first, for an exact copy.
 _LEAST_EXPECTED = 8  # Differences, by chance. With fewer, a column could have none by luck.
 _MOST_COMPARED = 20_000_000  # Nodes times columns times labels.
 _MOST_TAKEN_APART = 100  # Features of one matrix or vector.
@@ -29,7 +29,7 @@ def refuse_leaks(graph: Graph) -> None:
     An amount with a threshold that parts the classes may be an honest cause, and gets a warning.
     """
     rows, targets = np.union1d(graph.train, graph.val), graph.targets
-    if graph.encoding.structural or graph.encoding.config.source or len(rows) < _FEWEST_NODES:
+    if graph.encoding.structural or graph.encoding.config.source or len(rows) < _FEWEST_ALIKE:
         return
     width = sum(min(source.width, _MOST_TAKEN_APART) for source, _ in graph.sources)
     most = _MOST_COMPARED // (width * (len(targets.names) if targets else 1))
@@ -40,7 +40,11 @@ def refuse_leaks(graph: Graph) -> None:
         truth = np.searchsorted(np.sort(truth[:, 0]), truth) / len(truth)  # No outlier decides.
     copies, separating = list[str](), list[str]()
     for name, source, values in _columns(graph, rows):
-        if values.ndim == 2:
+        if values.ndim == 1 and _is_same(source, values, graph, rows):
+            copies.append(name)
+        elif len(rows) < _FEWEST_NODES:
+            continue
+        elif values.ndim == 2:
             copies += [name] * _spells_out(values, truth, bool(graph.class_names))
         elif len(told := _given_away(values, truth, is_numbers)):
             is_copy = is_numbers or source.categories or _is_copy(values, truth[:, told[0]])
@@ -76,6 +80,13 @@ def _columns(graph: Graph, rows: Rows) -> Iterator[tuple[str, Source, Features]]
                     yield own, source, values
             if not (is_narrow and included):
                 yield name, source, block != 0 if "words" in source.text else block
+
+
+def _is_same(source: Source, values: Float[np.ndarray, " rows"], graph: Graph, rows: Rows) -> bool:
+    """Whether it holds the very words of the classes, which no chance explains."""
+    if not source.categories or source.categories != graph.class_names:
+        return False
+    return bool((values == graph.labels[rows] + 1).all())
 
 
 def _given_away(

@@ -44,7 +44,7 @@ def from_first_edge(
         or share_found(text_column(edges.row(0)[:3]), ids)
         or (not len(ids) and share_found(text_column(edges.row(0)), joined(*later)))
         or (not len(ids) and is_like(row[0], [each[0] for each in below]))
-        or (not below and not stated.has_header)
+        or (not below and (not stated.has_header or (not len(ids) and is_number(row[-1]))))
     )
     if not is_edge and len(row) == 2 and row[0] == row[1]:  # Such as node_id twice.
         return edges.after(1).noting(f"Skipped the header {' '.join(row)!r}.")

@@ -67,8 +67,8 @@ def infer_ends(
 ) -> tuple[str, str]:
     if names:
         return _given(table, names[0]), _given(table, names[1])
-    source, destination = (table.find(stated.first(role)) for role in (SOURCE, DESTINATION))
-    if source and destination:
+    source, destination = (_called(table, stated.first(role)) for role in (SOURCE, DESTINATION))
+    if source and destination and source != destination:
         return source, destination
     if (graph := table.find("graph_id")) and (count := len(table.text(graph).unique())) > 1:
         raise NcgtError(
@@ -100,6 +100,12 @@ def as_flags(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(cells, r"^(-?[01])([.,]0+)?(e\+0+)?$", r"\1")
 
 
+def _called(table: Table, name: str) -> str:
+    """The column so named, or else the only one with a like name, as user is to user_id."""
+    alike = [each for each in table.columns if stems(each) and stems(each) == stems(name)]
+    return table.find(name) or "".join(alike) * (len(alike) == 1)
+
+
 def _given(table: Table, name: str) -> str:
     by_number = {str(number): each for number, each in enumerate(table.columns, 1)}
     return table.find(name) or by_number.get(name) or table.require(name, "data.edge_columns")
@@ -114,14 +120,16 @@ def _ends_by_values(table: Table, names: list[str], ids: pa.ChunkedArray) -> tup
     if len(names) == 2:
         return names[0], names[1]
     samples = {name: distinct(table.sample(name, 20_000)) for name in names}
-    in_words = [name for name in names if not matches(samples[name], r"^[\d.]*$").all()]
+    in_words = [
+        name for name in names if not matches(samples[name], r"^-?[\d.]*(e[+-]\d+)?$").all()
+    ]
     varied = [name for name in names if len(samples[name]) > _FEW_VALUES or name in in_words]
     # Without its opposite, a source is where the row came from.
     nodes = [name for name in names if suggests(name, NODE) and name != table.find("source")]
     doubtful = [
         name
         for name in names[:2]
-        if _is_key(table, name, names[:2])
+        if ((len(table) >= FEW_ROWS or len(nodes) == 2) and _is_key(table, name, names[:2]))
         or len(samples[name]) <= _FEW_VALUES < len(samples[names[2]])
         if name not in nodes
     ]
@@ -135,7 +143,8 @@ def _ends_by_values(table: Table, names: list[str], ids: pa.ChunkedArray) -> tup
     ):
         if len(found) == 2:
             return found[0], found[1]
-    if len(codes) < 3 and (not doubtful or len(set(varied) - set(doubtful)) < 2):
+    are_later = len(nodes) > 1 and names[0] not in nodes
+    if len(codes) < 3 and not are_later and (not doubtful or len(set(varied) - set(doubtful)) < 2):
         return names[0], names[1]
     raise NcgtError(
         f"{table.name}: the ends of an edge could be any two of {examples(names, 6)}. Set "
@@ -153,7 +162,7 @@ def _is_key(table: Table, name: str, pair: list[str]) -> bool:
     """Whether it numbers the rows, or comes first and groups them, as an order has one buyer."""
     cells = [table.text(each)[:20_000] for each in pair]
     groups = pa.table(cells, pair).group_by(pair).aggregate([]) if name == pair[0] else cells[0]
-    return len(table) >= FEW_ROWS and len(cells[pair.index(name)].unique()) == len(groups)
+    return len(cells[pair.index(name)].unique()) == len(groups)
 
 
 def _is_time(table: Table, name: str) -> bool:

@@ -89,7 +89,8 @@ def read_edges(
     kind = stated.kind if stated.kind == TWO_SIDED and config.link_kind else config.link_kind
     if isinstance(source, np.ndarray | list | tuple):  # It goes by position.
         source = open_table(source, "edge")
-        names = tuple(source.columns)[: 2 if schema.columns and not schema.first(WEIGHT) else 3]
+        has_third = not schema.columns or schema.first(WEIGHT) or schema.first(LINKED)
+        names = tuple(source.columns)[: 3 if has_third else 2]
     if not (matrix := edges_of_matrix(source, ids, kind)):
         source = open_table(source, "edge", config.encoding)
         matrix = None if names else edges_of_square(source, ids, kind)

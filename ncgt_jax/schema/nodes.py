@@ -91,10 +91,10 @@ def _target(
     table: Table, name: str, column: Column, config: DataConfig, notes: list[str]
 ) -> Column:
     unlabelled = tuple(dict.fromkeys(column.unlabelled + config.unlabelled))
-    column = column._replace(unlabelled=unlabelled, why="")
+    column = column._replace(unlabelled=unlabelled, classes=config.classes or column.classes)
     if config.label_separator:
         column = column._replace(type="categories", separator=config.label_separator)
-    return infer_target(table, name, column, config.classes, notes)
+    return infer_target(table, name, column._replace(why=""), notes)
 
 
 def _from_settings(table: Table, key: str, config: DataConfig) -> dict[str, dict[str, Any]]:

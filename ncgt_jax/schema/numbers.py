@@ -69,12 +69,14 @@ def infer_marks(table: Table, name: str) -> str:
     unclear = text.filter(matches(text, r"^[+-]?\d+[.,]\d{3}$"))
     # No program writes 12.750 beside 950, unless the point parts thousands.
     is_uneven = matches(unclear, "0$").any() and matches(text, r"^\d+$").any()
+    if table.marks == PLAIN and len(unclear) and has_comma and table.separator != ";":
+        return GROUPED
     if not table.marks and len(unclear) and (has_comma or is_uneven or table.separator == ";"):
         raise NcgtError(
             f"{table.name}: column {name!r} has numbers such as {examples(unclear, 2)}, whose mark "
             "could come before decimals or between thousands. Set data.decimal_mark to . or ,"
         )
-    return GROUPED if table.marks == PLAIN and has_comma and len(unclear) else table.marks or PLAIN
+    return table.marks or PLAIN
 
 
 def read_numbers(table: Table, name: str, marks: str = "") -> Numbers:

@@ -42,6 +42,7 @@ class Column(NamedTuple):
     separator: str = ""
     exact: bool = False
     unlabelled: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
     part: str = ""
     prefix: str = ""
     included: bool = False
@@ -120,9 +121,10 @@ def _shown(column: Column) -> str:
 
 def _column(fields: Any, table: str, where: str) -> Column:
     types = _TYPES.get(str(fields.get("role", FEATURE)), ()) if isinstance(fields, dict) else ()
-    defaults: dict[str, Any] = Column._field_defaults | {"unlabelled": []}
+    defaults: dict[str, Any] = Column._field_defaults | {"unlabelled": [], "classes": []}
     _check(fields, defaults, where, role=_ROLES[table], type=types)
-    return Column(**fields | {"unlabelled": tuple(map(str, fields.get("unlabelled", ())))})
+    lists = {name: tuple(map(str, each)) for name, each in fields.items() if isinstance(each, list)}
+    return Column(**fields | lists)
 
 
 def _check(given: Any, defaults: dict[str, Any], where: str, **choices: tuple[str, ...]) -> None:

@@ -40,16 +40,13 @@ class Read(NamedTuple):
     values: Float[np.ndarray, "nodes names"] | None = None  # NaN where unknown.
 
 
-def infer_target(
-    table: Table, name: str, stated: Column, classes: Sequence[str], notes: list[str]
-) -> Column:
-    """`classes` are real labels, whatever they look like."""
+def infer_target(table: Table, name: str, stated: Column, notes: list[str]) -> Column:
     table = _without(table, name, stated.unlabelled)
     column = stated if stated.type else _with_type(table, name, stated)
     if column.type in ("number", "flag", "vector") or not table.is_plain(name):
         return column
     labels = pc.utf8_trim_whitespace(table.text(name)).unique()[:MAX_CLASSES].to_pylist()
-    if found := _no_labels(table, name, sorted(filter(None, labels)), classes):
+    if found := _no_labels(table, name, sorted(filter(None, labels)), column.classes):
         notes.append(
             f"{WARNING}read {examples(found, 10)} in {name!r} as no label, as if it were in "
             "data.unlabelled. If it is a real label, list it in data.classes."

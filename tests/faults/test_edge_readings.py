@@ -130,6 +130,28 @@ def test_unclear_ends_are_asked_about(header, contents):
     assert "data.edge_columns" in refusal(from_links, edges(header, contents))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,20240124\n",
+        "when,buyer,seller\n2024-01-01,a,b\n",
+        "tx_id,payer,payee\n1,a,b\n2,b,a\n",
+        "order_id,customer_id,product_id\n1,a,b\n2,a,b\n",
+    ],
+)
+def test_the_ends_of_very_few_edges(text):
+    graph = from_frames(None, written(text))
+    assert graph.ids == ("a", "b") and graph.adjacency[0, 1] == 1
+
+
+def test_later_tables_follow_the_ends_and_flags_of_training():
+    graph = from_links(edges("user_id,item_id,linked", "U I flag"))
+    for given in written("item,user\n3,20\n"), [(20, 3, 1), (21, 3, 0)]:
+        later = from_links(given, like=graph)
+        found = [later.ids[row] for row in np.ravel(later.adjacency.nonzero())]
+        assert found == ["user_id:20", "item_id:3"]
+
+
 @pytest.mark.parametrize("third", ["compact", "unix", "year", "iso"])
 def test_a_time_is_no_weight(third):
     assert (from_frames(None, edges("", f"a b {third}")).adjacency.data == 1).all()

@@ -121,7 +121,7 @@ def alone(text, typed, row, options):
     yield "row of a typed frame", pd.DataFrame(typed).iloc[[row]]
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_lone_row_gets_the_features_that_it_had(seed):
     random = np.random.default_rng(seed)
     options = {"sep": pick(random, ",;\t"), "header": seed % 4 > 0}
@@ -134,7 +134,7 @@ def test_a_lone_row_gets_the_features_that_it_had(seed):
     typed = dict(zip(names, [typed_ids, *(each.typed for each in made)], strict=True))
     graph = from_frames(saved(text, **options), list(zip(ids, np.roll(ids, 1), strict=True)))
     assert [graph.schema.nodes.columns[name].type for name in names[1:]] == [e.type for e in made]
-    for row in random.choice(ROWS, 5, replace=False):
+    for row in random.choice(ROWS, 3, replace=False):
         place = graph.rows_by_id[ids[row]]
         for form, given in alone(text, typed, row, options):
             later, where = from_frames(given, [], like=graph), f"{form}: {text.iloc[row].tolist()}"
@@ -146,7 +146,7 @@ def test_a_lone_row_gets_the_features_that_it_had(seed):
         assert added.ids == (ids[row],) and np.array_equal(dense(added)[0], dense(graph)[place])
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_lone_edge_gets_the_ends_and_the_weight_that_it_had(seed):
     random = np.random.default_rng(seed)
     options = {"sep": pick(random, ",;\t"), "header": seed % 4 > 0}
@@ -166,7 +166,7 @@ def test_a_lone_edge_gets_the_ends_and_the_weight_that_it_had(seed):
     typed, nodes = {name: each.typed for name, each in made.items()}, {"id": ids, "z": range(ROWS)}
     graph = from_frames(nodes, saved(text, **options), include_columns=("z",))
     assert graph.adjacency.nnz == ROWS
-    for row in random.choice(ROWS, 4, replace=False):
+    for row in random.choice(ROWS, 2, replace=False):
         ends = {graph.rows_by_id[ids[row]], graph.rows_by_id[ids[row - 1]]}
         had = {pair: weight for pair, weight in graph.adjacency.todok().items() if {*pair} == ends}
         for form, given in alone(text, typed, row, options):

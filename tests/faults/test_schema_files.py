@@ -72,6 +72,13 @@ def test_a_schema_stands_for_the_settings_of_links(number, name, settings):
     assert (again.fingerprint, again.schema) == (graph.fingerprint, graph.schema)
 
 
+@pytest.mark.parametrize("word", ["-1", "unknown"])
+def test_a_schema_keeps_the_labels_that_were_said_to_be_real(word):
+    nodes = nodes_with(label=["0", "1", word])
+    write_schema(Path("schema.toml"), from_frames(nodes, RING, classes=(word,)).schema)
+    assert word in from_frames(nodes, RING, schema="schema.toml").class_names
+
+
 def test_a_schema_may_state_only_some_things():
     text = """
     [nodes.columns]

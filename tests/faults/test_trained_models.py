@@ -98,6 +98,11 @@ def test_a_copy_of_the_label_must_be_excluded_or_included(copy):
         assert task_of(from_frames(nodes, RING, **{setting: ("outcome",)})) == "classification"
 
 
+def test_a_copy_of_the_label_is_refused_among_few_nodes():
+    graph = from_frames(nodes_with(label="ab", outcome="ab")[:10], [])
+    assert "'outcome'" in refusal(fit, graph, MLP)
+
+
 def test_text_that_spells_out_the_label_is_refused():
     nodes = nodes_with().assign(note=lambda table: table.label.map({"a": "is ok", "b": "is bad"}))
     assert "'note'" in refusal(fit, from_frames(nodes, RING, text_columns=("note",)), MLP)
