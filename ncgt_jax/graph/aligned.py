@@ -26,11 +26,8 @@ def in_one_order(ids: Any, adjacency: Any, *others: Any) -> list[Any]:
         adjacency = adjacency.loc[:, adjacency.index]
         rows = _rows(adjacency, order)
         adjacency = adjacency if rows is None else adjacency.iloc[rows, rows]
-    found = [_rows(each, order) for each in others]
-    return [
-        adjacency,
-        *(e if rows is None else e.iloc[rows] for e, rows in zip(others, found, strict=True)),
-    ]
+    found = (each if (at := _rows(each, order)) is None else each.iloc[at] for each in others)
+    return [adjacency, *found]
 
 
 def _is_pandas(given: Any) -> bool:

@@ -40,7 +40,8 @@ def refuse_leaks(graph: Graph) -> None:
         truth = np.searchsorted(np.sort(truth[:, 0]), truth) / len(truth)  # No outlier decides.
     copies, separating = list[str](), list[str]()
     for name, source, values in _columns(graph, rows):
-        if values.ndim == 1 and _is_same(source, values, graph, rows):
+        has_class_names = source.type == "category" and source.categories == graph.class_names
+        if has_class_names and (values == graph.labels[rows] + 1).all():
             copies.append(name)
         elif len(rows) < _FEWEST_NODES:
             continue
@@ -80,13 +81,6 @@ def _columns(graph: Graph, rows: Rows) -> Iterator[tuple[str, Source, Features]]
                     yield own, source, values
             if not (is_narrow and included):
                 yield name, source, block != 0 if "words" in source.text else block
-
-
-def _is_same(source: Source, values: Float[np.ndarray, " rows"], graph: Graph, rows: Rows) -> bool:
-    """Whether it holds the very words of the classes, which no chance explains."""
-    if not source.categories or source.categories != graph.class_names:
-        return False
-    return bool((values == graph.labels[rows] + 1).all())
 
 
 def _given_away(

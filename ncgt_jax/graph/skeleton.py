@@ -12,7 +12,7 @@ from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.edges import Links, to_adjacency
 from ncgt_jax.graph.features.by_id import read_feature_table
-from ncgt_jax.graph.features.matrix import align_features, is_table, open_features
+from ncgt_jax.graph.features.matrix import finite_features, from_lists, is_table, open_features
 from ncgt_jax.graph.record import Features, Graph
 from ncgt_jax.schema.numbers import with_marks
 from ncgt_jax.tables.ids import ABSENT, as_integers, canonical_order, distinct_rows
@@ -71,26 +71,31 @@ def read_matrix(
         by += f": {listed(names)}" * bool(names)
     else:
         name, content = open_features(features)
-    count = len(given) if isinstance(content, Mapping) else content.shape[0]
-    if rows is None and not isinstance(content, Mapping):
-        by = "in the node table's order" if given.has_order else "a row for each id, counting up"
-        rows = None if given.has_order else _rows_by_number(given, name, count)
-    matrix = align_features(
-        name,
-        content,
-        skeleton.ids,
-        rows=skeleton.given_rows if rows is None else rows[skeleton.given_rows],
-        num_rows=len(given) if rows is None else count,
-        width=like.sources[0][0].width if like else 0,
-        drop=config.drop,
-        notes=notes,
-    )
+    width = like.sources[0][0].width if like else 0
+    if isinstance(content, Mapping):
+        matrix = from_lists(name, content, skeleton.ids, width, notes)
+    else:
+        if rows is None:
+            by = "in the node table's order" if given.has_order else "a row an id, counting up"
+            rows = _rows_by_place(given, name, content.shape[0])
+        if width and content.shape[1] != width:
+            raise NcgtError(f"{name} has {content.shape[1]} columns; the model expects {width}.")
+        if not np.array_equal(rows := rows[skeleton.given_rows], np.arange(content.shape[0])):
+            content = content[rows]
+        matrix = finite_features(name, content, skeleton.ids, config.drop, notes)
     notes.append(f"{counted(matrix.shape[1], 'feature')} from {name}, {by}.")
     return matrix, fields
 
 
-def _rows_by_number(given: Table, name: str, count: int) -> Int[np.ndarray, " nodes"]:
+def _rows_by_place(given: Table, name: str, count: int) -> Int[np.ndarray, " nodes"]:
     """Where no table lists the nodes, only ids that count the rows can tell whose each is."""
+    if given.has_order and count != len(given):
+        raise NcgtError(
+            f"{name} has {counted(count, 'row')} for {counted(len(given), 'node')}. It needs one "
+            "for each, in the order in which the nodes are listed."
+        )
+    if given.has_order:
+        return np.arange(count)
     ids = as_integers(given.text(next(iter(given.columns))))
     if ids is not None and ids.min() == 0 and ids.max() < count:
         return ids

@@ -231,7 +231,9 @@ def test_a_run_of_an_earlier_method_is_not_served(monkeypatch):
 
 
 def test_similar_nodes_where_both_sides_share_numbers():
-    model = fit(from_links(case(29, "edges.csv")), load_config("links").updated(LINK_SETTINGS))
+    least = {"model.layers": 0, "train.epochs": 1, "train.num_seeds": 1}
+    config = load_config("links").updated(LINK_SETTINGS).updated(least)
+    model = fit(from_links(case(29, "edges.csv")), config)
     assert {"user_id:1", "item_id:1"} <= set(model.similar(top=1).source)
     message = refusal(model.similar, [7])
     assert "user_id:7" in message and "item_id:7" in message

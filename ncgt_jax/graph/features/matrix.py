@@ -42,36 +42,6 @@ def open_features(source: Any) -> tuple[str, Any]:
         return str(path), content if isinstance(content, dict) else _numeric(str(path), content)
 
 
-def align_features(
-    name: str,
-    content: Any,
-    ids: Sequence[str],
-    *,
-    rows: np.ndarray | None = None,
-    num_rows: int = 0,
-    width: int = 0,
-    drop: Sequence[str],
-    notes: list[str],
-) -> Features:
-    """A row for each id, `width` wide if that is given.
-
-    A matrix is in the order of `ids`, unless they are `rows` of a table of `num_rows`.
-    """
-    if isinstance(content, Mapping):
-        return _from_lists(name, content, ids, width, notes)
-    num_rows = num_rows or len(ids)
-    if content.shape[0] != num_rows:
-        raise NcgtError(
-            f"{name} has {counted(content.shape[0], 'row')} for {counted(num_rows, 'node')}. "
-            "It needs one for each, in the order in which the nodes are listed."
-        )
-    if width and content.shape[1] != width:
-        raise NcgtError(f"{name} has {content.shape[1]:,} columns; the model expects {width:,}.")
-    if rows is not None and not np.array_equal(rows, np.arange(num_rows)):
-        content = content[rows]
-    return finite_features(name, content, ids, drop, notes)
-
-
 def finite_features(
     name: str, matrix: Features, ids: Sequence[str], drop: Sequence[str], notes: list[str]
 ) -> Features:
@@ -97,9 +67,8 @@ def _is_bad(values: np.ndarray) -> np.ndarray:
 
 
 def _numeric(name: str, content: Any) -> Features:
-    matrix = (
-        content if sp.issparse(content) or isinstance(content, np.memmap) else np.array(content)
-    )
+    is_kept = sp.issparse(content) or isinstance(content, np.memmap)
+    matrix = content if is_kept else np.array(content)
     if matrix.dtype.kind not in "biuf" or matrix.ndim != 2:
         raise NcgtError(
             f"{name} must be numbers of shape (nodes, features), not {matrix.dtype} {matrix.shape}."
@@ -113,7 +82,7 @@ def _numeric(name: str, content: Any) -> Features:
     return canonical_csr(matrix) if sp.issparse(matrix) else matrix
 
 
-def _from_lists(
+def from_lists(
     name: str, lists: Mapping[str, Any], ids: Sequence[str], width: int, notes: list[str]
 ) -> Features:
     if missing := [node for node in ids if node not in lists]:
