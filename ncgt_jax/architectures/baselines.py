@@ -8,8 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, UInt32
 
-from ncgt_jax.architectures.interface import Architecture, Blueprint, Head, Outputs, Weights
-from ncgt_jax.architectures.layers.drawing import draw
+from ncgt_jax.architectures.interface import Architecture, Head, Outputs
 from ncgt_jax.architectures.layers.features import (
     FeatureRows,
     Projection,
@@ -26,6 +25,8 @@ from ncgt_jax.describe.labels import Known
 from ncgt_jax.describe.scaling import Scaling
 from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.record import Anchors, Contexts, Graph
+
+_GLOROT = nn.initializers.variance_scaling(1, "fan_avg", "normal")
 
 
 class WholeGraph(NamedTuple):
@@ -68,13 +69,13 @@ class Baseline(nn.Module):
     ) -> Float[Array, "nodes width"]:
         import jraph  # Only here, so that Graph-Bert's start does not wait for it.
 
-        own = Projection(width, name=name)(values)
+        own = Projection(width, _GLOROT, name=name)(values)
         if graph is None:
             return own
         if self.config.architecture == "gcn":
             whole = jraph.GraphsTuple(own, None, graph.receivers, graph.senders, None, None, None)
             return jraph.GraphConvolution(lambda nodes: nodes, add_self_edges=True)(whole).nodes
-        messages = Projection(width, name=f"{name}_neighbours")(values)[graph.senders]
+        messages = Projection(width, _GLOROT, name=f"{name}_neighbours")(values)[graph.senders]
         return own + jraph.segment_mean(
             messages, graph.receivers, len(own), indices_are_sorted=True
         )
@@ -119,6 +120,3 @@ class BaselineArchitecture(Architecture):
     @functools.cached_property
     def _scaling(self) -> Scaling:
         return Scaling.fit(self.trained_on.features, self.config.model)
-
-    def initial_weights(self, seed: int, blueprint: Blueprint, head: Head) -> Weights:
-        return draw(blueprint.shapes, seed, lambda shape: (2 / sum(shape)) ** 0.5)  # Glorot's.

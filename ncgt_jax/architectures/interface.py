@@ -82,13 +82,17 @@ class Blueprint:
 
     @property
     def shapes(self) -> Shapes:
-        return _shapes(self)
+        weights = _initialiser(self).trace(np.uint32(0)).out_info
+        return tuple((path, weights[path].shape) for path in sorted(weights))
 
 
 @functools.lru_cache(maxsize=16)
-def _shapes(blueprint: Blueprint) -> Shapes:
-    weights = jax.eval_shape(lambda: blueprint.declared_weights(jax.random.key(0)))
-    return tuple((path, weights[path].shape) for path in sorted(weights))
+def _initialiser(blueprint: Blueprint) -> jax.stages.Wrapped:
+    """It runs once a seed, so it is not worth the second that optimising it would take."""
+    return jax.jit(
+        lambda seed: blueprint.declared_weights(jax.random.key(seed)),
+        compiler_options={"xla_backend_optimization_level": 0},
+    )
 
 
 class Architecture:
@@ -130,7 +134,8 @@ class Architecture:
         return lambda excerpt, contexts, known: self.feed(excerpt.graph, contexts, known)
 
     def initial_weights(self, seed: int, blueprint: Blueprint, head: Head) -> Weights:
-        raise NotImplementedError
+        """From the initialiser that each parameter declares."""
+        return jax.device_get(_initialiser(blueprint)(np.uint32(seed)))
 
     def transferable(self, weights: Weights) -> Weights:
         """The encoder, which another task can start from."""

@@ -4,7 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from setups import random_weights, untrained
+from scipy.stats import kstest
+from setups import blueprint_of, random_weights, untrained
 from synthetic import plain_graph
 
 from ncgt_jax.architectures.graph_bert.encoder import Context, Encoder, Slots, sinusoids
@@ -81,6 +82,25 @@ def test_dropout_keeps_the_mean_and_its_masks_are_independent():
         assert (mask == 0).mean() == pytest.approx(0.3, abs=0.005)
         assert mask.mean() == pytest.approx(1, abs=0.01)
     assert np.abs(np.corrcoef([*masks, np.roll(masks[0], 1)]) - np.eye(4)).max() < 0.015
+
+
+@pytest.mark.parametrize(
+    "model",
+    [{"readout": "target", "layers": 3, "use_labels": True, "feature_gates": True}]
+    + [{"architecture": name} for name in ("gcn", "graphsage")],
+)
+def test_first_weights_have_the_papers_distributions(tiny_graph, model):
+    setup = untrained(tiny_graph, Config().updated({"model": model}))
+    blueprint, head = blueprint_of(setup), setup.task.head
+    seeds = [setup.architecture.initial_weights(seed, blueprint, head) for seed in range(30)]
+    for path, shape in blueprint.shapes:
+        drawn = np.stack([weights[path] for weights in seeds])
+        if path.endswith(("bias", "scale")):
+            assert (drawn == path.endswith("scale")).all(), path
+            continue
+        deviation = (2 / sum(shape)) ** 0.5 if "architecture" in model else 0.02
+        assert kstest(drawn.ravel() / deviation, "norm").pvalue > 1e-4, path
+        assert len(np.unique(drawn)) > 0.9 * drawn.size, path  # No seed or layer repeats another.
 
 
 @pytest.mark.parametrize("architecture", ["mlp", "gcn", "graphsage"])

@@ -2,9 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Callable
 
-import jax
 import numpy as np
 
 from ncgt_jax.architectures.context_transformer.feed import ContextFeed
@@ -48,7 +46,7 @@ class ContextTransformerArchitecture(Architecture):
         return feed
 
     def initial_weights(self, seed: int, blueprint: Blueprint, head: Head) -> Weights:
-        weights = jax.device_get(_initialiser(blueprint)(np.uint32(seed)))
+        weights = super().initial_weights(seed, blueprint, head)
         if head.start is not None:
             weights["head_bias"] = head.start.astype(np.float32)
         return weights
@@ -69,9 +67,3 @@ class ContextTransformerArchitecture(Architecture):
     @functools.cached_property
     def _descriptions(self) -> weakref.WeakKeyDictionary[Graph, Described]:
         return weakref.WeakKeyDictionary()
-
-
-@functools.lru_cache(maxsize=4)
-def _initialiser(blueprint: Blueprint) -> Callable[[np.uint32], Weights]:
-    """A program of its own, which keeps random-number code out of the training step."""
-    return jax.jit(lambda seed: blueprint.declared_weights(jax.random.key(seed)))

@@ -7,8 +7,7 @@ from jaxtyping import Float, UInt64
 
 from ncgt_jax.architectures.graph_bert.feed import ContextFeed
 from ncgt_jax.architectures.graph_bert.network import GraphBert
-from ncgt_jax.architectures.interface import Architecture, Blueprint, ExcerptFeeds, Head, Weights
-from ncgt_jax.architectures.layers.drawing import draw
+from ncgt_jax.architectures.interface import Architecture, ExcerptFeeds, Head, Weights
 from ncgt_jax.config import Config
 from ncgt_jax.describe.excerpts import NEW, Excerpt
 from ncgt_jax.describe.fitted import Fitted
@@ -69,9 +68,6 @@ class GraphBertArchitecture(Architecture):
             return ContextFeed(graph, contexts, roles, self.config.model, self._scaling, known)
 
         return feed
-
-    def initial_weights(self, seed: int, blueprint: Blueprint, head: Head) -> Weights:
-        return draw(blueprint.shapes, seed, lambda shape: 0.02)
 
     def transferable(self, weights: Weights) -> Weights:
         """Gates are folded into their kernel, so the encoder fits a model with or without them."""

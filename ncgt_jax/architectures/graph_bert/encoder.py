@@ -23,6 +23,7 @@ from ncgt_jax.graph.record import UNREACHABLE
 # Unrolling speeds up the backward pass. Deeper stacks loop, so compile time stays flat.
 _UNROLLED_LAYERS = 2
 _LEAST_SHARE = 1e-6
+SMALL = nn.initializers.normal(0.02)
 
 
 class Slots(NamedTuple):
@@ -84,7 +85,7 @@ class Tokens(nn.Module):
         width = self.config.hidden_size
         if self.config.tables == "sinusoidal":
             return sinusoids(indices, width)
-        table = self.param(f"{name}_table", nn.initializers.zeros, (size, width))
+        table = self.param(f"{name}_table", SMALL, (size, width))
         return take_rows(table, indices)
 
 
@@ -132,8 +133,7 @@ class Layer(nn.Module):
     def _dense(
         self, name: str, width: int, tokens: Float[Array, "slots inner"]
     ) -> Float[Array, "slots width"]:
-        zeros = nn.initializers.zeros
-        return nn.Dense(width, dtype=self.config.precision, kernel_init=zeros, name=name)(tokens)
+        return nn.Dense(width, dtype=self.config.precision, kernel_init=SMALL, name=name)(tokens)
 
 
 class TargetLayer(Layer):
@@ -146,7 +146,7 @@ class TargetLayer(Layer):
         config = self.config
         by_head = config.heads, config.hidden_size // config.heads
         to_keys, to_values = (
-            self.param(f"{name}_kernel", nn.initializers.zeros, (config.hidden_size, *by_head))
+            self.param(f"{name}_kernel", SMALL, (config.hidden_size, *by_head))
             for name in ("key", "value")
         )
         query = self._dense("query", config.hidden_size, tokens[:1]).reshape(by_head)
@@ -192,7 +192,7 @@ class Encoder(nn.Module):
         layers = nn.scan(
             Layer,
             variable_axes={"params": 0},
-            split_rngs={"params": False},
+            split_rngs={"params": True},
             in_axes=(0, nn.broadcast),
             unroll=context.key is not None and depth <= _UNROLLED_LAYERS,
             check_constancy_invariants=False,

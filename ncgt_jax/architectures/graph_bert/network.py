@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from ncgt_jax.architectures.graph_bert.encoder import Context, Encoder, Slots
+from ncgt_jax.architectures.graph_bert.encoder import SMALL, Context, Encoder, Slots
 from ncgt_jax.architectures.graph_bert.propagation import Propagation
 from ncgt_jax.architectures.interface import Outputs
 from ncgt_jax.architectures.layers.features import (
@@ -82,7 +82,7 @@ class GraphBert(nn.Module):
             key=keys,
         )
         embedding, attention = encode_batch(encoder, context)
-        logits = config.encoder_weight * Projection(self.num_outputs, name="head")(embedding)
+        logits = config.encoder_weight * Projection(self.num_outputs, SMALL, name="head")(embedding)
         if config.residual in ("context", "propagated"):
             # It never reaches the tokens, and may do most of the work.
             embedding = jnp.hstack([config.encoder_weight * embedding, bypass])
@@ -94,13 +94,16 @@ class GraphBert(nn.Module):
         """What is known of each slot's node: its features, and perhaps its label."""
         config, terms = self.config, []
         if config.use_features:
-            projection = Projection(config.hidden_size, config.feature_gates, name="feature")
+            projection = self._of_features("feature", config.hidden_size)
             terms.append(take_rows(projection(rows), batch.slots))
         if batch.labels is not None:
             shape = batch.labels.shape[2], config.hidden_size
-            table = _LABEL_GAIN * self.param("label_table", nn.initializers.zeros, shape)
+            table = _LABEL_GAIN * self.param("label_table", SMALL, shape)
             terms.append(jnp.matmul(batch.labels, table))
         return sum(terms[1:], terms[0]) if terms else None
+
+    def _of_features(self, name: str, width: int) -> Projection:
+        return Projection(width, SMALL, self.config.feature_gates, name=name)
 
     def _drop_features(
         self, rows: FeatureRows, key: Array | None, nodes: Int[AnyArray, " rows"], site: int
@@ -121,7 +124,7 @@ class GraphBert(nn.Module):
         self, rows: FeatureRows, batch: ContextBatch, kept: Bool[Array, "batch slots"]
     ) -> Float[Array, "batch bypass"]:
         """Each node of the context votes, with its share of those that are kept."""
-        votes = Projection(self._bypass_width, self.config.feature_gates, name="residual")(rows)
+        votes = self._of_features("residual", self._bypass_width)(rows)
         shares = jnp.where(kept, jnp.asarray(batch.shares), 0)
         shares /= shares.sum(1, keepdims=True) + 1e-12
         return (shares[..., None] * take_rows(votes, batch.slots)).sum(1)
@@ -132,7 +135,7 @@ class GraphBert(nn.Module):
         """Every node votes, and one that is dropped is silent for all targets."""
         config, nodes = self.config, jnp.arange(graph.features.shape[0])
         rows = self._drop_features(graph.features, key, nodes, _RESIDUAL_FEATURES)
-        votes = Projection(self._bypass_width, config.feature_gates, name="residual")(rows)
+        votes = self._of_features("residual", self._bypass_width)(rows)
         if key is not None and config.context_dropout:
             bits = fold(fold(key, nodes), _VOTERS)
             votes *= dropout_factors(bits, config.context_dropout)[:, None]
@@ -144,9 +147,9 @@ class GraphBert(nn.Module):
         """The residuals for the layers and for the logits, side by side in one product."""
         if batch.residual_features is None:
             return None, jnp.zeros((len(batch.mask), self.num_outputs))
-        config, hidden = self.config, self.config.hidden_size
+        hidden = self.config.hidden_size
         rows = self._drop_features(batch.residual_features, key, targets, _RESIDUAL_FEATURES)
-        projection = Projection(hidden + self._bypass_width, config.feature_gates, name="residual")
+        projection = self._of_features("residual", hidden + self._bypass_width)
         both = projection(rows, batch.residual_weights)
         return both[:, :hidden], both[:, hidden:]
 
@@ -163,4 +166,4 @@ class GraphBert(nn.Module):
         hidden: FeatureRows = nn.relu(bypass)
         if keys is not None and config.dropout:
             hidden = drop_features(hidden, config.dropout, fold(keys, _RESIDUAL_LAYER))
-        return Projection(self.num_outputs, name="residual_head")(hidden)
+        return Projection(self.num_outputs, SMALL, name="residual_head")(hidden)

@@ -144,6 +144,7 @@ class Projection(nn.Module):
     """x·kernel + bias for each row. A row that sums several nodes carries several biases."""
 
     width: int
+    kernel_init: nn.initializers.Initializer
     gated: bool = False
 
     @nn.compact
@@ -151,7 +152,7 @@ class Projection(nn.Module):
         self, rows: FeatureRows, bias_weights: Float[AnyArray, " rows"] | None = None
     ) -> Float[Array, "rows width"]:
         features = rows.shape[1]
-        kernel = self.param("kernel", nn.initializers.zeros, (features, self.width))
+        kernel = self.param("kernel", self.kernel_init, (features, self.width))
         if self.gated:  # Decaying both factors penalises a feature's row as a lasso does.
             kernel *= self.param("scale", nn.initializers.ones, (features,))[:, None]
         bias = self.param("bias", nn.initializers.zeros, (self.width,))[None]
