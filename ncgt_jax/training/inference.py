@@ -13,7 +13,6 @@ from ncgt_jax.graph.record import Anchors
 from ncgt_jax.progress import Progress
 from ncgt_jax.training.memory import working_examples
 from ncgt_jax.training.problem import stack
-from ncgt_jax.training.programs import pmap
 from ncgt_jax.training.schedules import on_every_device, prefetched
 
 
@@ -23,7 +22,7 @@ def _forward(network: Any) -> Callable[..., Outputs]:
     def apply(weights: Weights, shared: Any, batch: tuple[Any, Any]) -> Outputs:
         return network.apply(as_variables(weights), shared, *batch, None)
 
-    return pmap(apply, in_axes=(None, None, 0), devices=jax.local_devices())
+    return jax.pmap(apply, in_axes=(None, None, 0), devices=jax.local_devices())
 
 
 def infer(network: Any, feed: Feed, models: Sequence[Weights], rows: Anchors) -> Iterator[Outputs]:

@@ -2,29 +2,23 @@
 
 import functools
 import gc
-import sys
-import weakref
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from ncgt_jax.training.devices import AXIS
 from ncgt_jax.training.problem import Batch
+from ncgt_jax.training.processes import from_all
 from ncgt_jax.training.step import Shared, State, Step
 
 MOST_EPOCHS_A_CALL = 512
-_MOST_LOADED = 48
-_callers_own = 0  # The programs that the last unloading left.
-_mapped: weakref.WeakSet[Callable[..., Any]] = weakref.WeakSet()
-
-
-def pmap(function: Callable[..., Any], *arguments: Any, **options: Any) -> Callable[..., Any]:
-    """`jax.pmap`, for programs that `unload_if_many` may release."""
-    _mapped.add(function)
-    return jax.pmap(function, *arguments, **options)
+_MAPS = Path("/proc/self/maps")
+_MOST_MAPS = 20_000  # Linux allows 65,530.
 
 
 class Programs:
@@ -40,7 +34,7 @@ class Programs:
         self.close_epoch = self._spread(step.close_epoch)
         self.epochs = self._spread(self._epochs, None, 0, 0, None)
         # Under another axis name, each program would be compiled again for what this returns.
-        self.place = pmap(lambda arrays: arrays, AXIS)
+        self.place = jax.pmap(lambda arrays: arrays, AXIS)
 
     def _train(self, state: State, shared: Shared, batch: Batch) -> State:
         return self._step.update(self._step.accumulate(state, shared, batch), shared)
@@ -70,7 +64,7 @@ class Programs:
             result = function(jax.tree.map(lambda leaf: leaf[0], states), *rest)
             return jax.tree.map(lambda leaf: leaf[None], result)
 
-        return pmap(on_device, AXIS, in_axes=(0, *axes))
+        return jax.pmap(on_device, AXIS, in_axes=(0, *axes))
 
 
 @functools.lru_cache(maxsize=8)
@@ -79,16 +73,8 @@ def programs_for(step: Step) -> Programs:
 
 
 def unload_if_many() -> None:
-    """JAX keeps every program loaded, in hundreds of memory maps. Linux allows 65,530."""
-    global _callers_own
-    loaded = jax.local_devices()[0].client.live_executables
-    _callers_own = min(_callers_own, len(loaded()))
-    if len(loaded()) - _callers_own <= _MOST_LOADED:
-        return
-    # The one public way, jax.clear_caches, would unload the caller's programs as well.
-    cache = getattr(sys.modules.get("jax._src.pmap"), "_cached_shard_map", None)
-    if evict := getattr(cache, "evict_weakref", None) or getattr(cache, "evict_function", None):
-        for function in list(_mapped):
-            evict(function)
+    """JAX keeps every program loaded, in hundreds of memory maps. It can only unload them all."""
+    maps = _MAPS.read_bytes().count(b"\n") if _MAPS.exists() else 0
+    if from_all(np.int32(maps)).max() > _MOST_MAPS:  # Processes must compile at the same times.
+        jax.clear_caches()
         gc.collect()
-    _callers_own = len(loaded())

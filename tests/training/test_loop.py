@@ -1,5 +1,6 @@
 import copy
 import dataclasses
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -189,30 +190,24 @@ def test_patience_cuts_the_history_short_whatever_the_chunks(tiny_graph, tiny_co
         assert by_seed(before + resumed.history) == by_seed(store.history)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the memory maps")
 def test_compiled_programs_do_not_pile_up(train, monkeypatch):
-    monkeypatch.setattr(programs, "_MOST_LOADED", 0)
-    loaded, traced = [], []
-    callers_own = jax.jit(lambda value: traced.append(value) or value + 1)
+    monkeypatch.setattr(programs, "_MOST_MAPS", 0)
+    loaded = []
     for dropout in 0.11, 0.12:
         train({"model.architecture": "mlp", "model.dropout": dropout, "train.epochs": 1})
         loaded.append(len(jax.local_devices()[0].client.live_executables()))
-        callers_own(1)
-    assert 0 < loaded[1] <= loaded[0] + 1 and len(traced) == 1
+    assert 0 < loaded[1] <= loaded[0]
 
 
-def test_the_callers_own_programs_do_not_keep_unloading_ours(train, monkeypatch):
-    def run():
-        train({"model.architecture": "mlp", "train.epochs": 1})
-
-    monkeypatch.setattr(programs, "_MOST_LOADED", 8)
-    monkeypatch.setattr(programs, "_callers_own", 0)
-    callers_own, unloadings = jax.jit(lambda values: values + 1), []
-    for length in range(9):
-        callers_own(np.ones(length))
-    run()
-    monkeypatch.setattr(programs.gc, "collect", lambda: unloadings.append(1))
-    run()
-    assert not unloadings
+def test_the_callers_own_programs_stay_while_there_is_room(train, monkeypatch):
+    monkeypatch.setattr(programs, "_MOST_MAPS", 65_530)  # Whatever earlier tests have loaded.
+    traced = []
+    callers_own = jax.jit(lambda value: traced.append(value) or value + 1)
+    callers_own(1)
+    train({"model.architecture": "mlp", "train.epochs": 1})
+    callers_own(1)
+    assert len(traced) == 1
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_best(
