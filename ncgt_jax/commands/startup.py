@@ -14,6 +14,7 @@ from typing import Any
 from ncgt_jax.commands import peers
 from ncgt_jax.config import DataConfig, RuntimeConfig
 from ncgt_jax.datasets.load import load_graph
+from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.graph.summary import describe
 from ncgt_jax.machine import usable_cores
@@ -60,9 +61,9 @@ def start_jax(runtime: RuntimeConfig | None = None, member: peers.Membership | N
         peers.join(member)
 
     if runtime.platform == "gpu" and jax.default_backend() != "gpu":
-        _log.warning(
-            "Warning: a GPU was requested and JAX sees none, so this runs on the CPU. "
-            'Install the GPU build with: pip install ".[cuda12]", or ".[cuda13]".'
+        raise NcgtError(
+            "A GPU was requested, and JAX sees none. Install the GPU build with "
+            'pip install ".[cuda12]" or ".[cuda13]", or set the platform to auto or cpu.'
         )
     processes = f", in {member.processes} processes" if member else ""
     _log.info("Devices: %d × %s%s", jax.device_count(), jax.devices()[0].device_kind, processes)

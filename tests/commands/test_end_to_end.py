@@ -43,14 +43,8 @@ def test_train_then_evaluate_from_the_moved_folder_alone(succeed, tmp_path):
 
 
 def test_a_shipped_config_is_found_from_any_folder(succeed, tmp_path):
-    result = succeed(
-        "train",
-        "--config=configs/pubmed_hybrid.py",
-        "--config.train.epochs=2",
-        "--config.runtime.platform=gpu",
-        JAX_PLATFORMS="cpu",
-    )
-    assert "19,717 nodes" in result.stderr and "a GPU was requested" in result.stderr
+    result = succeed("train", "--config=configs/pubmed_hybrid.py", "--config.train.epochs=2")
+    assert "19,717 nodes" in result.stderr
     assert "Test accuracy" in result.stdout
 
 

@@ -40,6 +40,22 @@ def test_only_training_reserves_a_gpu(arguments, environment, expected):
     assert printed(SHOW_START, *arguments.split(), **environment) == expected.split()
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "train --config=cora_hybrid --config.runtime.platform=gpu",
+        "evaluate --workdir={run} --platform=gpu",
+        "predict --workdir={run} --output=out.csv --platform=gpu",
+    ],
+)
+def test_a_missing_gpu_is_refused(run_command, tiny_run, tmp_path, arguments):
+    words = [word.format(run=tiny_run) for word in arguments.split()]
+    result = run_command(*words, cwd=tmp_path, JAX_PLATFORMS="cpu")
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert result.stderr.splitlines()[-1].startswith("Error: A GPU was requested")
+    assert not any(tmp_path.iterdir())
+
+
 MULTIPLY = """
 import os, sys, jax, jax.numpy as jnp
 from ncgt_jax.config import RuntimeConfig
