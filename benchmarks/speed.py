@@ -4,7 +4,6 @@ pip install ".[benchmark]" && python benchmarks/speed.py
 """
 
 import contextlib
-import itertools
 import json
 import os
 import tempfile
@@ -56,15 +55,15 @@ def on_cores(count: int) -> Iterator[None]:
 
 def step(scratch: Path) -> None:
     rows, data = [], json.dumps(DATA_SETS["tolokers"].data)
-    for cores, lanes in itertools.product(sorted({1, usable_cores()}), (1, 0)):
+    for cores in sorted({1, usable_cores()}):
         with on_cores(cores):
-            run = contender("transformer_step", data, NCGT_LANES=lanes, NCGT_CACHE_DIR=scratch)
-        found, row = run.report, [str(cores), "lanes" if lanes else "XLA"]
+            run = contender("transformer_step", data, NCGT_CACHE_DIR=scratch)
+        found, row = run.report, [str(cores)]
         for seconds in found["ready"], found["looped"]:
             share = found["flops"] / seconds / found["gflops"] / 1e9
             row.append(f"{1000 * seconds:.1f} ms, {share:.0%}")
         rows.append([*row, f"{found['gflops']:.0f}"])
-    header = ["cores", "encoder", "on ready batches", "in the loop", "a large product, GFLOP/s"]
+    header = ["cores", "on ready batches", "in the loop", "a large product, GFLOP/s"]
     title = f"A step of auto.py's transformer on tolokers, of {found['flops'] / 1e6:.0f} MFLOP"
     print_table(title, header, rows)
 
