@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, UInt32
 
 from ncgt_jax.architectures.layers.noise import dropout, fold, noise
-from ncgt_jax.architectures.layers.ops import matmul, standardise, transposed
+from ncgt_jax.architectures.layers.ops import matmul, standardise, token_dense, transposed
 from ncgt_jax.config import ModelConfig
 
 _LOCALITY = 4.0  # What an edge adds at first to the score of every head but the last.
@@ -69,6 +69,10 @@ def dense(config: ModelConfig, width: int, name: str, variance: float = 1.0) -> 
     return nn.Dense(width, dtype=config.precision, kernel_init=starting(variance), name=name)
 
 
+def _dense(config: ModelConfig, width: int, name: str, variance: float = 1.0) -> nn.Dense:
+    return token_dense(width, dtype=config.precision, kernel_init=starting(variance), name=name)
+
+
 class Layer(nn.Module):
     """A pre-norm layer: attention that is biased by the edges, a sum along them, and an MLP."""
 
@@ -83,10 +87,10 @@ class Layer(nn.Module):
     ) -> tuple[Float[Array, "queries hidden"], Float[Array, " slots"]]:
         config = self.config
         mixed, attention = self._mix(standardise(tokens), relations)
-        mixed = dense(config, config.hidden_size, "mixed", QUIET)(mixed)
+        mixed = _dense(config, config.hidden_size, "mixed", QUIET)(mixed)
         tokens = tokens[: len(mixed)] + dropout(mixed, config.dropout, key, 0)
-        inner = nn.relu(dense(config, config.mlp_size, "mlp_in")(standardise(tokens)))
-        outer = dense(config, config.hidden_size, "mlp_out", QUIET)(inner)
+        inner = nn.relu(_dense(config, config.mlp_size, "mlp_in")(standardise(tokens)))
+        outer = _dense(config, config.hidden_size, "mlp_out", QUIET)(inner)
         return tokens + dropout(outer, config.dropout, key, 1), attention.mean(0)
 
     def _mix(
@@ -98,9 +102,9 @@ class Layer(nn.Module):
         def by_head(values: Float[Array, "rows hidden"]) -> Float[Array, "heads rows size"]:
             return values.reshape(len(values), config.heads, size).swapaxes(0, 1)
 
-        queries = dense(config, config.hidden_size, "query")(tokens[:count]) * size**-0.5
+        queries = _dense(config, config.hidden_size, "query")(tokens[:count]) * size**-0.5
         keys, values = (
-            dense(config, config.hidden_size, name)(tokens) for name in ("key", "value")
+            _dense(config, config.hidden_size, name)(tokens) for name in ("key", "value")
         )
         weights = self._weights(matmul(by_head(queries), transposed(by_head(keys))), relations)
         # The product also adds the weights up, far faster than a sum over short rows does.
@@ -133,7 +137,7 @@ class TargetLayer(Layer):
         self, tokens: Float[Array, "slots hidden"], relations: Relations
     ) -> tuple[Float[Array, "queries mixed"], Float[Array, "heads slots"]]:
         heads, width = self.config.heads, self.config.hidden_size
-        probes = dense(self.config, heads * width, "probes")(tokens[0]).astype(jnp.float32)
+        probes = _dense(self.config, heads * width, "probes")(tokens[0]).astype(jnp.float32)
         scores = matmul(probes.reshape(heads, width) * width**-0.5, transposed(tokens))
         weights = self._weights(scores[:, None], relations)[:, 0]
         attention = weights / weights.sum(1, keepdims=True)
@@ -161,7 +165,7 @@ class Encoder(nn.Module):
     def __call__(self, context: Context) -> tuple[Float[Array, " hidden"], Float[Array, " slots"]]:
         config, key = self.config, context.key
         tokens = noise(context.tokens, config.token_noise, key, 0)
-        tokens += dense(config, config.hidden_size, "tokens")(nn.relu(tokens))
+        tokens += _dense(config, config.hidden_size, "tokens")(nn.relu(tokens))
         relations, attention = Relations.of(context.edges, context.mask), jnp.zeros(len(tokens))
         slots = len(tokens)
         for depth, queries in enumerate(queries_by_layer(config.layers, slots)):

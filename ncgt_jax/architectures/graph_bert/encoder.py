@@ -12,9 +12,9 @@ from ncgt_jax.architectures.layers.noise import dropout, fold
 from ncgt_jax.architectures.layers.ops import (
     gelu,
     matmul,
-    row_max,
     standardise,
     take_rows,
+    token_dense,
     transposed,
 )
 from ncgt_jax.config import ModelConfig
@@ -123,7 +123,7 @@ class Layer(nn.Module):
         )
         scores = matmul(queries * by_head[2] ** -0.5, transposed(keys))
         scores = scores.astype(jnp.float32) + jnp.where(context.mask, 0, -1e30)[None, None]
-        weights = jnp.exp(scores - row_max(jax.lax.stop_gradient(scores)))
+        weights = jnp.exp(scores - jax.lax.stop_gradient(scores).max(-1, keepdims=True))
         totals = weights.sum(-1, keepdims=True)
         dropped = dropout(weights, config.attention_dropout, key, 0).astype(values.dtype)
         # Dividing after the product touches head_size numbers a query rather than one a slot.
@@ -133,7 +133,7 @@ class Layer(nn.Module):
     def _dense(
         self, name: str, width: int, tokens: Float[Array, "slots inner"]
     ) -> Float[Array, "slots width"]:
-        return nn.Dense(width, dtype=self.config.precision, kernel_init=SMALL, name=name)(tokens)
+        return token_dense(width, dtype=self.config.precision, kernel_init=SMALL, name=name)(tokens)
 
 
 class TargetLayer(Layer):
@@ -180,7 +180,7 @@ class Encoder(nn.Module):
         if config.readout == "mean":
             tokens, attention = self._stack(config.layers, tokens, context)
             evenly = context.mask / context.mask.sum()
-            return evenly @ tokens, evenly @ attention.mean(0)
+            return matmul(evenly[None], tokens)[0], evenly @ attention.mean(0)
         if before := config.layers - 1:
             tokens, _ = self._stack(before, tokens, context)
         tokens, attention = TargetLayer(config, name="last")(tokens, jnp.array(before), context)

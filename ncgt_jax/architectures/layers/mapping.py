@@ -10,7 +10,7 @@ import jax
 from ncgt_jax.architectures.hardware import on_cpu
 from ncgt_jax.architectures.layers.ops import as_blocks
 
-_TOKENS_A_BLOCK = 512
+_TOKENS_A_BLOCK = 1024
 _SAME_WEIGHTS: dict[str, Any] = {"split_rngs": {"params": False}}
 
 

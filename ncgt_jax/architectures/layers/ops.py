@@ -1,15 +1,16 @@
 """Ordinary operations, spelt in the way that XLA runs fastest on a CPU."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Float, Int, Shaped
 
 AnyArray: TypeAlias = Array | np.ndarray  # On a device, or still on the host.
 _NORM_EPSILON = 1e-12
-_SHORT_ROW = 16
 
 
 def gelu(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
@@ -17,13 +18,28 @@ def gelu(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     return 0.5 * values * (1 + jax.lax.erf(values * 0.5**0.5))
 
 
-def row_max(values: Float[Array, "*rows width"]) -> Float[Array, "*rows 1"]:
-    """Short rows go by halves: a reduction costs as much for 8 numbers as for 30."""
-    if values.shape[-1] > _SHORT_ROW:
-        return values.max(-1, keepdims=True)
-    while (width := values.shape[-1]) > 1:
-        values = jnp.maximum(values[..., : (width + 1) // 2], values[..., width // 2 :])
-    return values
+_times_kernel = custom_vmap(lambda rows, kernel: rows @ kernel)
+
+
+@_times_kernel.def_vmap
+def _as_more_rows(
+    size: int,
+    is_batched: list[bool],
+    rows: Float[Array, "batch *rows inner"],
+    kernel: Float[Array, "inner width"],
+) -> tuple[Float[Array, "batch *rows width"], bool]:
+    return (rows.reshape(-1, len(kernel)) @ kernel).reshape(*rows.shape[:-1], -1), True
+
+
+def token_dense(width: int, **options: Any) -> nn.Dense:
+    """A Dense layer for an encoder that is vmapped, without which it has no gradient.
+
+    All the contexts' tokens become one matrix. Otherwise the kernel's gradient sums over two axes,
+    for which XLA first makes a transposed copy.
+    """
+    return nn.Dense(
+        width, dot_general=lambda rows, kernel, *_, **__: _times_kernel(rows, kernel), **options
+    )
 
 
 def take_rows(table: Shaped[AnyArray, "rows ..."], indices: Int[AnyArray, "..."]) -> Array:
@@ -53,10 +69,9 @@ matmul.defvjp(
 
 
 def as_blocks(rows: Shaped[AnyArray, "rows ..."], blocks: int, size: int) -> Array:
-    """The rows in equal blocks, the last filled up with zeros."""
-    shape = jnp.shape(rows)
-    padded = jnp.pad(rows, [(0, blocks * size - shape[0])] + [(0, 0)] * (len(shape) - 1))
-    return padded.reshape(blocks, size, *shape[1:])
+    """The rows in equal blocks, filled up with copies of the last."""
+    places = np.arange(blocks * size).reshape(blocks, size)
+    return take_rows(rows, np.minimum(places, len(rows) - 1))
 
 
 @jax.custom_vjp
