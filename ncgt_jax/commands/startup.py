@@ -39,20 +39,20 @@ def start_jax(runtime: RuntimeConfig | None = None, member: peers.Membership | N
 
     flags = os.environ.get("XLA_FLAGS", "")
     if jax.__version_info__ < (0, 11) and not importlib.util.find_spec("jax_plugins"):
-        # Each takes a third off the CPU's compile time, for code as fast. The second would also
-        # apply to an accelerator, which comes as a plugin.
-        quick = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
-        os.environ["XLA_FLAGS"] = f"--xla_cpu_prefer_vector_width=512 {quick} {flags}"
+        # The lower level compiles sooner, for code as fast. It would also apply to an
+        # accelerator, which comes as a plugin.
+        _add_flags("--xla_backend_optimization_level=1 --xla_cpu_prefer_vector_width=512")
     if runtime.repeatable:
         # A GPU otherwise multiplies float32 as TF32, and adds a scatter's terms in any order.
         jax.config.update("jax_default_matmul_precision", "highest")
-        others = os.environ.get("XLA_FLAGS", "")
-        os.environ["XLA_FLAGS"] = f"--xla_gpu_exclude_nondeterministic_ops=true {others}"
+        _add_flags("--xla_gpu_exclude_nondeterministic_ops=true")
     if runtime.platform == "cpu":
         jax.config.update("jax_platforms", "cpu")
     if runtime.cpu_devices or not (jax.config.jax_num_cpu_devices > 0 or "device_count" in flags):  # type: ignore[attr-defined]
         cores = runtime.cpu_devices or min(usable_cores(), _MOST_CPU_DEVICES)
         jax.config.update("jax_num_cpu_devices", cores)
+        if cores >= usable_cores():  # With a device on each core, splitting a loop only adds waits.
+            _add_flags("--xla_disable_hlo_passes=cpu-parallel-task-assigner")
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
@@ -73,6 +73,11 @@ def start_jax_for_inference(platform: str) -> None:
     # JAX would otherwise take three quarters of a GPU, even to label one node.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     start_jax(RuntimeConfig(platform=platform))
+
+
+def _add_flags(flags: str) -> None:
+    """The user's own come later, and so win."""
+    os.environ["XLA_FLAGS"] = f"{flags} {os.environ.get('XLA_FLAGS', '')}"
 
 
 def _discard_damaged_programs(folder: Path) -> None:
