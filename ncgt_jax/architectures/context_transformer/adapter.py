@@ -2,10 +2,8 @@
 
 import functools
 import weakref
-from collections.abc import Callable
 
 import flax.linen as nn
-import jax
 import numpy as np
 
 from ncgt_jax.architectures.context_transformer.feed import ContextFeed
@@ -52,7 +50,7 @@ class ContextTransformerArchitecture(Architecture):
         return feed
 
     def initial_weights(self, seed: int, blueprint: Blueprint, head: Head) -> Weights:
-        weights = jax.device_get(_initialiser(blueprint)(np.uint32(seed)))
+        weights = super().initial_weights(seed, blueprint, head)
         if head.start is not None:
             weights["head_bias"] = head.start.astype(np.float32)
         return weights
@@ -73,9 +71,3 @@ class ContextTransformerArchitecture(Architecture):
     @functools.cached_property
     def _descriptions(self) -> weakref.WeakKeyDictionary[Graph, NodeTables]:
         return weakref.WeakKeyDictionary()
-
-
-@functools.lru_cache(maxsize=4)
-def _initialiser(blueprint: Blueprint) -> Callable[[np.uint32], Weights]:
-    """A program of its own, which keeps random-number code out of the training step."""
-    return jax.jit(lambda seed: blueprint.declared_weights(jax.random.key(seed)))

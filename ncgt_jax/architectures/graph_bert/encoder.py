@@ -12,9 +12,9 @@ from ncgt_jax.architectures.layers.noise import dropout, fold
 from ncgt_jax.architectures.layers.ops import (
     gelu,
     matmul,
-    row_max,
     standardise,
     take_rows,
+    token_dense,
     transposed,
 )
 from ncgt_jax.config import ModelConfig
@@ -23,6 +23,7 @@ from ncgt_jax.graph.record import UNREACHABLE
 # Unrolling speeds up the backward pass. Deeper stacks loop, so compile time stays flat.
 _UNROLLED_LAYERS = 2
 _LEAST_SHARE = 1e-6
+SMALL = nn.initializers.normal(0.02)
 
 
 class Slots(NamedTuple):
@@ -84,7 +85,7 @@ class Tokens(nn.Module):
         width = self.config.hidden_size
         if self.config.tables == "sinusoidal":
             return sinusoids(indices, width)
-        table = self.param(f"{name}_table", nn.initializers.zeros, (size, width))
+        table = self.param(f"{name}_table", SMALL, (size, width))
         return take_rows(table, indices)
 
 
@@ -122,7 +123,7 @@ class Layer(nn.Module):
         )
         scores = matmul(queries * by_head[2] ** -0.5, transposed(keys))
         scores = scores.astype(jnp.float32) + jnp.where(context.mask, 0, -1e30)[None, None]
-        weights = jnp.exp(scores - row_max(jax.lax.stop_gradient(scores)))
+        weights = jnp.exp(scores - jax.lax.stop_gradient(scores).max(-1, keepdims=True))
         totals = weights.sum(-1, keepdims=True)
         dropped = dropout(weights, config.attention_dropout, key, 0).astype(values.dtype)
         # Dividing after the product touches head_size numbers a query rather than one a slot.
@@ -132,8 +133,7 @@ class Layer(nn.Module):
     def _dense(
         self, name: str, width: int, tokens: Float[Array, "slots inner"]
     ) -> Float[Array, "slots width"]:
-        zeros = nn.initializers.zeros
-        return nn.Dense(width, dtype=self.config.precision, kernel_init=zeros, name=name)(tokens)
+        return token_dense(width, dtype=self.config.precision, kernel_init=SMALL, name=name)(tokens)
 
 
 class TargetLayer(Layer):
@@ -146,7 +146,7 @@ class TargetLayer(Layer):
         config = self.config
         by_head = config.heads, config.hidden_size // config.heads
         to_keys, to_values = (
-            self.param(f"{name}_kernel", nn.initializers.zeros, (config.hidden_size, *by_head))
+            self.param(f"{name}_kernel", SMALL, (config.hidden_size, *by_head))
             for name in ("key", "value")
         )
         query = self._dense("query", config.hidden_size, tokens[:1]).reshape(by_head)
@@ -180,7 +180,7 @@ class Encoder(nn.Module):
         if config.readout == "mean":
             tokens, attention = self._stack(config.layers, tokens, context)
             evenly = context.mask / context.mask.sum()
-            return evenly @ tokens, evenly @ attention.mean(0)
+            return matmul(evenly[None], tokens)[0], evenly @ attention.mean(0)
         if before := config.layers - 1:
             tokens, _ = self._stack(before, tokens, context)
         tokens, attention = TargetLayer(config, name="last")(tokens, jnp.array(before), context)
@@ -192,7 +192,7 @@ class Encoder(nn.Module):
         layers = nn.scan(
             Layer,
             variable_axes={"params": 0},
-            split_rngs={"params": False},
+            split_rngs={"params": True},
             in_axes=(0, nn.broadcast),
             unroll=context.key is not None and depth <= _UNROLLED_LAYERS,
             check_constancy_invariants=False,
