@@ -14,9 +14,6 @@ import numba
 import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Float32, UInt32
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from ncgt_jax.machine import usable_cores
 from ncgt_jax.storage import cache_dir
@@ -46,22 +43,6 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a kernel's innermost loop, where a call would count references to its arrays."""
     return compiled(function, error_model="numpy", inline="always")
-
-
-def _prefetch(_: Any, array: Any, index: Any) -> tuple[Any, Callable[..., None]]:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        start = context.make_array(signature.args[0])(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(start, [values[1]]), cgutils.voidptr_t)
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch")
-        builder.call(function, [address, word(0), word(3), word(1)])  # Read, keep, data.
-
-    return numba.void(array, numba.uint64), generate
-
-
-# In a kernel, `prefetch(array, index)` starts to load that entry, and never faults.
-prefetch: Any = intrinsic(_prefetch)
 
 
 class Csr(NamedTuple):

@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float32, Int32, UInt32
 
-from ncgt_jax.selector.kernels import inlined, kernel, prefetch
+from ncgt_jax.selector.kernels import inlined, kernel
 from ncgt_jax.selector.ranking import admit
 
 _VISITED = np.float32(1e-35)  # Stands in for a residual of 0, which would mean "never reached".
 _FINEST_EPSILON = 1e-30
 _HUB_RESOLUTION = 0.01  # A hub's neighbours score about 1/degree, so its ε must be well below.
 _FIBONACCI = 2654435761  # 2³² over the golden ratio: it spreads runs of node numbers evenly.
-_AHEAD = 6  # How many nodes before its turn a node's edges are asked for.
 
 
 class Edges(NamedTuple):
@@ -124,15 +123,8 @@ def _push(
             for place in range(num_active):
                 node = owners[active[place]]
                 starts[place], stops[place] = indptr[node], indptr[node + 1]
-            num_upcoming, asked = np.uint64(0), np.uint64(0)
+            num_upcoming = np.uint64(0)
             for place in range(num_active):
-                while asked < min(place + np.uint64(_AHEAD), num_active):
-                    for end in starts[asked], stops[asked]:
-                        prefetch(indices, end)
-                        prefetch(weights, end)
-                        prefetch(gains, end)
-                    asked += np.uint64(1)
-
                 start, stop = starts[place], stops[place]
                 fits = num_reached + (stop - start) <= room
                 if not fits:
