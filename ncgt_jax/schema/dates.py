@@ -1,6 +1,9 @@
 """Dates and durations: how a column writes them, and their values in microseconds."""
 
 import contextlib
+import datetime
+import functools
+import zoneinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +17,16 @@ from ncgt_jax.tables.table import Table, are_gaps, matches
 from ncgt_jax.wording import examples
 
 MICROSECONDS_A_DAY = 86_400_000_000
+_HOUR, _LAST_DAY = datetime.timedelta(hours=1), np.datetime64("9999-12-31")
 _MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()  # noqa: SIM905
 _HOURS_FROM_UTC = {"": 0.0, "Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1}
 _HOURS_FROM_UTC |= {"CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "IST": 5.5, "HKT": 8, "SGT": 8}
 _HOURS_FROM_UTC |= {"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EDT": -4}
 _HOURS_FROM_UTC |= {"EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
-_CLOCK = r"(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AP]M)?"
-_ZONE = r" ?(?P<zone>[A-Z]{1,4})? ?(?:(?P<ahead>[+-]\d\d?):?(?P<ahead_minutes>\d\d)?)?"
+_CLOCK = r"(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AP]M\b)?"
+_PLACE = r"[A-Z]+/[A-Z][A-Z\d_/+-]*"  # Such as Europe/Paris.
+_OFFSET = r"(?P<ahead>[+-]\d\d?):?(?P<ahead_minutes>\d\d)?(?: [A-Z]{1,5})?"
+_ZONE = rf" ?(?P<zone>{_PLACE}|[A-Z]{{1,5}})? ?(?:{_OFFSET})?(?: {_PLACE})?"
 _DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>\d\d(?:\d\d)?)"
 _NAME, _NTH = rf"(?P<month>{'|'.join(_MONTHS)})[A-Z]*\.?", "(?:ST|ND|RD|TH)?"
 _CLEAR_DATES = (
@@ -96,6 +102,7 @@ def read_times(table: Table, name: str, column: Column) -> Times:
     encoded = text.combine_chunks().dictionary_encode()
     text = _tidied(encoded.dictionary)
     if column.type == "date":
+        _require_known_zones(table, name, text)
         times = _dates(text, column.order or infer_order(table, name) or DAY_FIRST)
     else:
         times = _durations(text)
@@ -115,6 +122,7 @@ def _tidied(text: pa.Array) -> pa.Array:
     """In upper case, without a weekday or a zone's long name, and with the year before the time."""
     text = pc.utf8_upper(pc.utf8_trim_whitespace(text))
     for pattern, replacement in (
+        (rf"(:\d\d.*?) ?[\[(]({_PLACE})[\])]$", r"\1 \2"),
         (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? | ?[\[(][A-Z][A-Z_/ ]+[\])]$|^NAT$", ""),
         (r"^([A-Z]+ +\d+) (\d+:\d\d.*) (\d{4})$", r"\1 \3 \2"),
         (r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", r"\1-\2-\3T\4:\5:\6"),
@@ -143,15 +151,50 @@ def _moments(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     month, day = np.asarray(month.cast(pa.int64())), _field(parts, "day", "1").astype(np.int64)
     first = ((year.astype(np.int64) - 1970) * 12 + month - 1).astype("datetime64[M]")
     date = first.astype("datetime64[D]") + day - 1
-    zone = pc.index_in(parts.field("zone"), pa.array(list(_HOURS_FROM_UTC)))
-    ahead = _field(parts, "ahead")
-    ahead = ahead + np.copysign(_field(parts, "ahead_minutes") / 60, ahead)
-    ahead += np.array([*_HOURS_FROM_UTC.values(), 0])[zone.fill_null(-1)]
     clock = _clock(parts)
     is_real = (date.astype("datetime64[M]") == first) & (month >= 1) & (month <= 12)
-    is_real &= np.asarray(zone.is_valid()) & (clock <= MICROSECONDS_A_DAY)
-    ticks = date.astype(np.int64) * MICROSECONDS_A_DAY + clock - (ahead * 3.6e9).astype(np.int64)
+    is_real &= clock <= MICROSECONDS_A_DAY
+    local = (date.astype(np.int64) * MICROSECONDS_A_DAY + clock) * is_real
+    ticks = local - np.rint(_hours_ahead(parts, local) * 3.6e9).astype(np.int64)
     return ticks, is_real, matches(parts.field("zone"), ".") | matches(parts.field("ahead"), ".")
+
+
+def _hours_ahead(
+    parts: pa.StructArray, local: Int64[np.ndarray, " cells"]
+) -> Float[np.ndarray, " cells"]:
+    """Of UTC. An offset wins over a zone's name. An hour that a place repeats is its first."""
+    hours = _field(parts, "ahead")
+    hours = hours + np.copysign(_field(parts, "ahead_minutes") / 60, hours)
+    zones = _zones_without_offset(parts)
+    for zone in zones.unique().drop_null().to_pylist():
+        rows = np.flatnonzero(pc.equal(zones, zone).fill_null(False))
+        if zone in _HOURS_FROM_UTC:
+            hours[rows] = _HOURS_FROM_UTC[zone]
+        elif zone in _places():
+            place = zoneinfo.ZoneInfo(_places()[zone])
+            moments = np.minimum(local[rows].astype("datetime64[us]"), _LAST_DAY).tolist()
+            hours[rows] = [each.replace(tzinfo=place).utcoffset() / _HOUR for each in moments]
+    return hours
+
+
+def _zones_without_offset(parts: pa.StructArray) -> pa.Array:
+    return pc.if_else(pc.equal(parts.field("ahead"), ""), parts.field("zone"), None)
+
+
+@functools.cache
+def _places() -> dict[str, str]:
+    return {name.upper(): name for name in zoneinfo.available_timezones()}
+
+
+def _require_known_zones(table: Table, name: str, text: pa.Array) -> None:
+    parts = pc.extract_regex(text, f"{_CLOCK}{_ZONE}$").drop_null()
+    zones = _zones_without_offset(parts).unique().drop_null().to_pylist()
+    if unknown := [each for each in zones if each not in _HOURS_FROM_UTC and each not in _places()]:
+        raise NcgtError(
+            f"{table.name}: the dates in column {name!r} have the unknown time zone "
+            f"{examples(unknown)}. Write an offset such as -03:00 or a name such as "
+            "America/Sao_Paulo, or list the column in data.exclude_columns."
+        )
 
 
 def _durations(text: pa.Array) -> Times:

@@ -9,7 +9,7 @@ from ncgt_jax.schema.dates import infer_order, read_times, time_type
 from ncgt_jax.schema.headings import AMOUNT, NODE, TIME, suggests
 from ncgt_jax.schema.keys import are_row_numbers
 from ncgt_jax.schema.lists import are_lists, are_vectors, infer_separator
-from ncgt_jax.schema.numbers import are_whole, infer_marks, plain_numbers, read_numbers
+from ncgt_jax.schema.numbers import are_money, are_whole, infer_marks, plain_numbers, read_numbers
 from ncgt_jax.schema.record import FEATURE, LEFT_OUT, Column
 from ncgt_jax.tables.names import is_code_name, neo4j_type, words
 from ncgt_jax.tables.table import TEXT, Table, are_gaps, matches
@@ -64,7 +64,7 @@ def _with_type(table: Table, name: str, column: Column) -> Column:
         return column
     sample = table.sample(name)
     sample = sample.filter(~are_gaps(sample))
-    is_amount = matches(sample, _DECORATED) & ~matches(sample, _DOTTED)
+    is_amount = (matches(sample, _DECORATED) | are_money(sample)) & ~matches(sample, _DOTTED)
     if 2 * is_amount.sum() > len(sample) and not is_code_name(name):
         return column._replace(type="number")  # Reading names the cells that are none.
     separator = "" if is_long else infer_separator(sample.unique().to_pylist())
@@ -114,7 +114,7 @@ def _are_ids(table: Table, name: str, distinct: Float[np.ndarray, " distinct"], 
     if len(distinct) < _ID_LIKE_SHARE * count or count < _COUNTER_ROWS or not are_whole(distinct):
         return False
     is_float = pa.types.is_floating(table.columns[name].type)
-    if is_float or matches(table.sample(name), "[.,]").any():
+    if is_float or matches(table.sample(name), r"[.,\pL\p{Sc}]").any():
         return False
     is_measure = suggests(name, AMOUNT, TIME) or "index" in words(name)[1:]
     if count < _ID_LIKE_ROWS or (is_measure and not suggests(name, NODE)):

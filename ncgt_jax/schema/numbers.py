@@ -1,6 +1,7 @@
 """Numbers: which marks a column is written with, and its values under those marks."""
 
 import contextlib
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ _PATTERNS = {
     + ("|^[+-]?inf$" if marks == COMMA else f"|{NUMBER}")
     for marks, between in _BETWEEN_THOUSANDS.items()
 }
+_CURRENCY = r"[a-z]{0,2}\p{Sc}|\b(?:usd|eur|gbp|chf|jpy|cny|inr|cad|aud|brl|sek|nok|dkk|kr)\b"
+_GAP = r"[\s\x{a0}\x{202f}]*"
+_AMOUNT = r"[+\-−]?\.?\d[\d.,'’\s\x{a0}\x{202f}]*"
+_MONEY = rf"(?i)^\s*\(?([+\-−]?({_CURRENCY}){_GAP}{_AMOUNT}|{_AMOUNT}({_CURRENCY}))\)?\s*$"
 _SAMPLED = 500  # Rows and columns.
 
 
@@ -105,8 +110,20 @@ def are_whole(values: Float[np.ndarray, " values"]) -> bool:
     return bool(((values == np.floor(values)) | np.isnan(values)).all())
 
 
+def are_money(text: pa.Array | pa.ChunkedArray) -> Bool[np.ndarray, " cells"]:
+    """True for one amount with a currency before or after it, and not for a range of them."""
+    return matches(text, _MONEY)
+
+
 def _tidied(text: pa.Array) -> pa.Array:
-    return pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(text)), "−", "-")
+    """Without the first currency. Amounts in any other are then words, and so are refused."""
+    text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(text)), "−", "-")
+    if not (is_money := are_money(text)).any():
+        return text
+    found = pc.extract_regex(text.filter(is_money)[:1], f"(?P<currency>{_CURRENCY})")
+    currency = re.escape(found[0]["currency"].as_py())
+    bare = pc.replace_substring_regex(text, f"{_GAP}{currency}{_GAP}", "")
+    return pc.if_else(is_money, bare, text)
 
 
 def _are_all_numbers(text: pa.Array) -> bool:

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema.categories import codes_of, in_order, read_items, sizes_of
 from ncgt_jax.schema.lists import are_lists, are_vectors, infer_separator, read_vectors
-from ncgt_jax.schema.numbers import are_whole, infer_marks, read_numbers
+from ncgt_jax.schema.numbers import are_money, are_whole, infer_marks, read_numbers
 from ncgt_jax.schema.record import COMMA, GROUPED, Column
+from ncgt_jax.tables.ids import ABSENT
 from ncgt_jax.tables.limits import most
 from ncgt_jax.tables.names import is_code_name, words
-from ncgt_jax.tables.table import Table, are_gaps, matches
-from ncgt_jax.wording import GAPS, WARNING, counted, examples
+from ncgt_jax.tables.table import TEXT, Table, are_gaps, matches
+from ncgt_jax.wording import GAPS, NUMBER, WARNING, counted, examples
 
 MAX_CLASSES, MAX_LABELS = 10_000, 2_000
 PLAUSIBLE_CLASSES = 100  # However few nodes share them.
@@ -30,6 +31,7 @@ _NO_LABEL = re.compile(
     r"\?+|-+|unk|un(known|labell?ed|defined|assigned|classified|specified|set)|missing|#.*[!?]"
     r"|tbd|n\.a\.?|nil|no[ _-]?(label|data)|not[ _-](available|known|labell?ed|set)"
 )
+_NO_VALUE = re.compile(r"-(1|9{2,}(\.9+)?)(\.0)?")
 
 
 class Read(NamedTuple):
@@ -43,9 +45,13 @@ class Read(NamedTuple):
 def infer_target(table: Table, name: str, stated: Column, notes: list[str]) -> Column:
     table = _without(table, name, stated.unlabelled)
     column = stated if stated.type else _with_type(table, name, stated)
-    if column.type in ("number", "flag", "vector") or not table.is_plain(name):
+    if column.type == "number":
+        _doubt_lowest(table, name, column)
+    if column.type in ("number", "flag", "vector"):
         return column
-    labels = pc.utf8_trim_whitespace(table.text(name)).unique()[:MAX_CLASSES].to_pylist()
+    parts = [pc.utf8_trim_whitespace(table.text(name))] if table.is_plain(name) else []
+    parts += [read_items(table, name, column)[1]] if column.type == "categories" else []
+    labels = {label for part in parts for label in part.unique()[:MAX_CLASSES].to_pylist()}
     if found := _no_labels(table, name, sorted(filter(None, labels)), column.classes):
         notes.append(
             f"{WARNING}read {examples(found, 10)} in {name!r} as no label, as if it were in "
@@ -71,9 +77,10 @@ def read_target(
         values[missing] = np.nan
         return Read(tuple(names or map(str, range(values.shape[1]))), values=values)
     rows, items = read_items(table, name, column)
-    names = tuple(names) or _vocabulary(table, name, column, items, notes)
-    codes = codes_of(items, names, column.exact)
-    if len(unseen := items.filter(codes < 0)):
+    is_label = ~_are_among(items, column.unlabelled)
+    names = tuple(names) or _vocabulary(table, name, column, items.filter(is_label), notes)
+    codes = np.where(is_label, codes_of(items, names, column.exact), ABSENT)
+    if len(unseen := items.filter(is_label & (codes < 0))):
         notes.append(f"Ignored labels that the model does not know: {examples(unseen.unique())}.")
     if column.type != "categories":
         by_row = np.full(len(table), -1, np.int32)
@@ -95,6 +102,8 @@ def _with_type(table: Table, name: str, column: Column) -> Column:
     if not table.is_plain(name) or pa.types.is_dictionary(table.columns[name].type):
         return column._replace(type="category")
     marks, text = column.marks or infer_marks(table, name), table.text(name).unique()
+    if 2 * are_money(text).sum() > (~are_gaps(text)).sum():
+        return column._replace(type="number", marks=marks)
     values, is_word = read_numbers(table, name, marks)
     distinct, count = np.unique(values[~np.isnan(values)]), int((~np.isnan(values)).sum())
     is_few = len(distinct) <= PLAUSIBLE_CLASSES
@@ -129,29 +138,56 @@ def _no_labels(table: Table, name: str, labels: list[str], classes: Sequence[str
     folded = {label: each for label, each in folded.items() if each and each not in real}
     found = [label for label, each in folded.items() if each in GAPS or _NO_LABEL.fullmatch(each)]
     others = set(labels) - set(found)
-    codes = [label for label in others if re.fullmatch(r"-(1|9{2,})(\.0)?", label)]
+    codes = [label for label in others if _NO_VALUE.fullmatch(label)]
     is_marker = len(codes) == 1 and not any(each.startswith("-") for each in others - set(codes))
     unclear = codes if is_marker and len(others) > 2 and codes[0].split(".")[0] not in real else []
     unclear += [label for label in found if folded[label] == "none"]
     unclear += ["NA"] * ("NA" in found and any(re.fullmatch("[A-Z]{2}", each) for each in others))
     if unclear:
-        listed = shlex.quote(",".join(unclear))
-        raise NcgtError(
-            f"{table.name}: does {examples(unclear)} in column {name!r} mean no label? If so, set "
-            f"data.unlabelled={listed}, and if it is a real value, data.classes={listed}."
-        )
+        raise _question(table, name, unclear)
     return [label for label in found if label != "-" or "+" not in others]
 
 
+def _doubt_lowest(table: Table, name: str, column: Column) -> None:
+    """Asks about a code such as -999 that is the only negative amount, or far below the others."""
+    values = read_numbers(table, name, column.marks).values
+    if len(values := np.unique(_without_codes(values, column.unlabelled + column.classes))) < 3:
+        return
+    code, is_apart = f"{values[0]:.15g}", values[1] >= 0 or values[0] < min(10 * values[1], -1)
+    if is_apart and _NO_VALUE.fullmatch(code):
+        raise _question(table, name, [code])
+
+
+def _question(table: Table, name: str, unclear: list[str]) -> NcgtError:
+    listed = shlex.quote(",".join(unclear))
+    return NcgtError(
+        f"{table.name}: does {examples(unclear)} in column {name!r} mean no label? If so, set "
+        f"data.unlabelled={listed}, and if it is a real value, data.classes={listed}."
+    )
+
+
 def _without(table: Table, name: str, values: Sequence[str]) -> Table:
-    """Empties the cells that hold these values, whatever their letter case."""
+    """Empties the cells that hold these values."""
     if not values or not table.is_plain(name):
         return table
-    cells, wanted = table.text(name), [value.strip().lower() for value in values]
-    wanted += [f"{value}.0" for value in wanted]  # As pandas saves whole numbers beside gaps.
-    is_listed = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(wanted))
-    emptied = pc.if_else(is_listed, None, table.columns[name])
+    emptied = pc.if_else(_are_among(table.text(name), values), None, table.columns[name])
     return table.changed(columns=table.columns | {name: emptied})
+
+
+def _are_among(cells: pa.ChunkedArray, values: Sequence[str]) -> Bool[np.ndarray, " cells"]:
+    """Whatever their letter case."""
+    wanted = [value.strip().lower() for value in values]
+    wanted += [f"{value}.0" for value in wanted]  # As pandas saves whole numbers beside gaps.
+    lower = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    return np.asarray(pc.is_in(lower, pa.array(wanted, TEXT)), bool)
+
+
+def _without_codes(
+    values: Float[np.ndarray, " nodes"], codes: Sequence[str]
+) -> Float[np.ndarray, " nodes"]:
+    """Amounts match by value, so that -999 is also -999.00."""
+    numbers = [float(code) for code in codes if re.match(NUMBER, code)]
+    return np.where(np.isin(values, numbers), np.nan, values)
 
 
 def _numbers(table: Table, key: str, name: str, column: Column) -> Float[np.ndarray, " nodes"]:
@@ -165,7 +201,7 @@ def _numbers(table: Table, key: str, name: str, column: Column) -> Float[np.ndar
             f"{table.name}: the target column {name!r} has {cells}, at ids {ids}. Its cells must "
             f"be {wanted}, or empty for unknown. data.unlabelled lists other words for unknown."
         )
-    return values
+    return _without_codes(values, column.unlabelled)
 
 
 def _vocabulary(
