@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from jaxtyping import Float, Int
+import scipy.sparse as sp
 
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema.numbers import plain_numbers, read_numbers
@@ -30,7 +30,7 @@ def edges_of_matrix(source: Any, ids: pa.ChunkedArray, kind: str) -> Listed | No
     require_room(name, max(matrix.shape), "nodes")
     if kind == TWO_SIDED or (kind == "auto" and matrix.shape[0] != matrix.shape[1]):
         rows, columns = (as_text(pa.chunked_array([np.arange(n) + first])) for n in matrix.shape)
-        return _listed(name, rows, columns, matrix.row, matrix.col, matrix.data)
+        return _listed(name, rows, columns, matrix)
     size = len(ids) or matrix.shape[0]
     if matrix.shape != (size, size) or matrix.dtype.kind == "c":
         raise NcgtError(
@@ -40,7 +40,7 @@ def edges_of_matrix(source: Any, ids: pa.ChunkedArray, kind: str) -> Listed | No
         )
     ids = ids if len(ids) else as_text(pa.chunked_array([np.arange(size) + first]))
     ids = ids if (places := numbering(ids)) is None else ids.take(np.argsort(places))
-    return _listed(name, ids, ids, matrix.row, matrix.col, matrix.data)
+    return _listed(name, ids, ids, matrix)
 
 
 def edges_of_square(table: Table, ids: pa.ChunkedArray, kind: str) -> Listed | None:
@@ -50,9 +50,8 @@ def edges_of_square(table: Table, ids: pa.ChunkedArray, kind: str) -> Listed | N
     if width < 3 or named_ends(header) or not all(map(table.is_plain, table.columns)):
         return None
     row_ids, is_matrix = body.text(next(iter(table.columns))), _is_mostly_zeros(body, ids)
-    if len(body) == width - 1 == len(set(header[1:])) and set(header[1:]) == set(
-        row_ids.to_pylist()
-    ):
+    columns = set(header[1:])
+    if len(body) == width - 1 == len(columns) and columns == set(row_ids.to_pylist()):
         if is_number(header[0]) and width <= MOST_EDGE_COLUMNS:
             return None  # Three edges can look so by chance.
         header = header[1:]
@@ -70,10 +69,8 @@ def edges_of_square(table: Table, ids: pa.ChunkedArray, kind: str) -> Listed | N
             "from_arrays. If it is a list of edges, set data.edge_columns."
         )
     table = table if table.has_header else with_header(table)
-    rows, values = zip(*(_entries(table, name) for name in header), strict=True)
-    columns = np.repeat(np.arange(len(header)), [len(each) for each in rows])
-    entries = np.concatenate(rows), columns, np.concatenate(values)
-    return _listed(table.name, row_ids, text_column(header), *entries)
+    matrix = sp.vstack([_entries(table, name) for name in header], "coo").T
+    return _listed(table.name, row_ids, text_column(header), matrix)
 
 
 def _are_nodes(header: list[str], ids: pa.ChunkedArray) -> bool:
@@ -85,17 +82,14 @@ def _are_nodes(header: list[str], ids: pa.ChunkedArray) -> bool:
     return len(header) > MOST_EDGE_COLUMNS and numbering(text_column(header)) is not None
 
 
-def _entries(
-    table: Table, name: str
-) -> tuple[Int[np.ndarray, " edges"], Float[np.ndarray, " edges"]]:
+def _entries(table: Table, name: str) -> sp.coo_array:
     values, is_word = read_numbers(table, name)
     if is_word.any():
         raise NcgtError(
             f"{table.name} is a matrix, but its column {name!r} has "
             f"{examples(table.text(name).filter(is_word))}. Write a weight, or 0 for no edge."
         )
-    rows = np.flatnonzero(np.nan_to_num(values))
-    return rows, values[rows]
+    return sp.coo_array(np.where(np.isnan(values), 0, values)[None])
 
 
 def _is_mostly_zeros(body: Table, ids: pa.ChunkedArray) -> bool:
@@ -113,15 +107,10 @@ def _is_mostly_zeros(body: Table, ids: pa.ChunkedArray) -> bool:
 
 
 def _listed(
-    name: str,
-    row_ids: pa.ChunkedArray,
-    column_ids: pa.ChunkedArray,
-    rows: Int[np.ndarray, " edges"],
-    columns: Int[np.ndarray, " edges"],
-    weights: Float[np.ndarray, " edges"],
+    name: str, row_ids: pa.ChunkedArray, column_ids: pa.ChunkedArray, matrix: sp.coo_array
 ) -> Listed:
-    cells = {"source": row_ids.take(rows), "target": column_ids.take(columns)}
-    if (weights != 1).any():
-        cells["weight"] = pa.chunked_array([weights.astype(float)])
+    cells = {"source": row_ids.take(matrix.row), "target": column_ids.take(matrix.col)}
+    if (matrix.data != 1).any():
+        cells["weight"] = pa.chunked_array([matrix.data.astype(float)])
     note = f"Edges are the entries of {name}, whose rows are the nodes {examples(row_ids)}."
     return Table(name, cells, is_typed=False, notes=(note,)), (row_ids, column_ids)

@@ -113,7 +113,6 @@ def _given(table: Table, name: str) -> str:
 
 def _ends_by_values(table: Table, names: list[str], ids: pa.ChunkedArray) -> tuple[str, str]:
     """Sets aside what cannot be an end, then what is unlikely to be, for as long as two remain."""
-
     for is_other in _cannot_be_end, _is_time:
         if len(names) > 2 and len(kept := [n for n in names if not is_other(table, n)]) >= 2:
             names = kept

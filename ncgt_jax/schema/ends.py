@@ -76,9 +76,8 @@ def open_edges(
 ) -> Table:
     """With its header settled. `ids` are the nodes known so far, and `names` data.edge_columns."""
     table = with_marks(open_table(source, "edge", config.encoding), config.decimal_mark)
-    return own_part(
-        table if table.has_header else from_first_edge(table, ids, names, stated), "edge"
-    )
+    table = table if table.has_header else from_first_edge(table, ids, names, stated)
+    return own_part(table, "edge")
 
 
 def read_edges(
@@ -101,7 +100,9 @@ def read_edges(
         if column.role != LEFT_OUT:
             table.require(name, "data.schema")
     schema = schema if config.schema else respelt(schema, config)
-    ends = read_ends(table, infer_edges(table, ids, names, schema, bool(config.link_kind)), ids)
+    schema = infer_edges(table, ids, names, schema, bool(config.link_kind))
+    table = with_default_weights(table, weight) if (weight := schema.first(WEIGHT)) else table
+    ends = read_ends(table, schema, ids)
     notes.extend([*table.notes, _account(ends)])
     if matrix:
         is_square = len(matrix[1][0]) == len(matrix[1][1]) == len(distinct(*matrix[1]))
@@ -117,7 +118,6 @@ def read_ends(table: Table, schema: TableSchema, ids: pa.ChunkedArray) -> Ends:
     """Every row, in order."""
     names, weights = (schema.first(SOURCE), schema.first(DESTINATION)), None
     if name := schema.first(WEIGHT):
-        table = with_default_weights(table, name)
         weights, is_word = read_numbers(table, name, schema.columns[name].marks)
         if is_word.any():
             raise NcgtError(

@@ -17,9 +17,8 @@ _ROLES = {
     "nodes": (KEY, TARGET, SPLIT, FEATURE, LEFT_OUT),
     "edges": (SOURCE, DESTINATION, WEIGHT, LINKED, LEFT_OUT),
 }
-_FEATURE_TYPES = "number", "category", "categories", "date", "duration", "text", "vector"
 _TYPES = {
-    FEATURE: _FEATURE_TYPES,
+    FEATURE: ("number", "category", "categories", "date", "duration", "text", "vector"),
     TARGET: ("number", "category", "categories", "vector", "flag", "integer"),
 }
 _CHOICES = {

@@ -41,10 +41,10 @@ def ending(path: Path) -> str:
     return inner.suffix.lower()
 
 
-def require_extra(module: str, extra: str, needed_by: object) -> ModuleType:
+def require_extra(module: str, needed_by: object) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise NcgtError(
-            f"Reading {needed_by} needs {module}: pip install '.[{extra}]' in a clone."
+            f"Reading {needed_by} needs {module}: pip install '.[formats]' in a clone."
         ) from error

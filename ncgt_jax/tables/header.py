@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.tables.names import UNNAMED, is_id_name, known_headings, named_ends
-from ncgt_jax.tables.table import Table, are_blank, joined, named, numbered, text_column
+from ncgt_jax.tables.table import Table, are_blank, joined, numbered, text_column
 from ncgt_jax.wording import GAPS, NUMBER, counted, examples
 
 MOST_TITLE_ROWS = 20
@@ -29,7 +29,7 @@ def without_surroundings(table: Table) -> Table:
     if len(lines) == 1 and _are_counts(lines[0].replace(table.separator, " ").split(), table):
         table, lines = table.noting(f"Skipped the counts {lines[0]!r} in {table.name}."), []
     if len(lines) == 1 and (names := _names_of_r(lines[0], table)):
-        return _headed(table, [UNNAMED, *names])
+        return table.headed([UNNAMED, *names])
     rows = first_rows(table)
     skipped = _header_place(rows)
     if lines and not (_is_header(rows[skipped:]) or all(_is_title(each, table) for each in lines)):
@@ -46,14 +46,8 @@ def without_surroundings(table: Table) -> Table:
     used = [place for place, name in enumerate(table.columns) if not table.is_blank(name)]
     kept = list(table.columns.values())[used[0] : used[-1] + 1]
     table = table.changed(columns=numbered(table.name, kept).columns)
-    if (
-        comments
-        and not titles
-        and not _is_header(rows)
-        and (names := _named_in(comments[-1], table))
-    ):
-        return _headed(table, names)
-    return table
+    names = _named_in(comments[-1], table) if comments and not titles else []
+    return table.headed(names) if names and not _is_header(rows) else table
 
 
 def first_rows(table: Table) -> Rows:
@@ -76,7 +70,7 @@ def with_header(table: Table) -> Table:
     is_numbering = all(name.strip().isdigit() for name in header)  # So could a row of data be.
     if len(header) > 1 and not is_numbering and pc.any(functools.reduce(pc.and_, repeats)).as_py():
         raise NcgtError(f"{table.name} repeats its header further down. Keep only the first.")
-    return _headed(table.after(1), [name.strip() or UNNAMED for name in header])
+    return table.after(1).headed([name.strip() or UNNAMED for name in header])
 
 
 def without_header(table: Table) -> Table:
@@ -122,11 +116,6 @@ def _without_empty_rows(table: Table) -> Table:
         if not pc.any(is_empty).as_py():
             return table
     return table.where(~is_empty.to_numpy())
-
-
-def _headed(table: Table, names: Sequence[str]) -> Table:
-    columns = named(table.name, names, list(table.columns.values())).columns
-    return table.changed(columns=columns, has_header=True)
 
 
 def _header_place(rows: Rows) -> int:

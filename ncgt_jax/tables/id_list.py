@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.tables.files import ending, existing_file, reading
-from ncgt_jax.tables.forms.delimited import read_lines
+from ncgt_jax.tables.forms.delimited import filled_lines, read_text
 from ncgt_jax.tables.header import with_header
 from ncgt_jax.tables.names import name_key
 from ncgt_jax.tables.read import READERS, open_table
@@ -25,7 +25,7 @@ def read_id_list(path: str | os.PathLike, headings: Sequence[str], encoding: str
         lines = table.text("1").to_pylist()
     else:
         with reading(file, "a list of ids"):
-            lines = read_lines(file, encoding)
+            lines = filled_lines(read_text(file, encoding))
     has_header = bool(lines) and name_key(lines[0]) in ("id", *map(name_key, headings))
     return _some(lines[has_header:], path)
 

@@ -16,7 +16,6 @@ from ncgt_jax.tables.table import Table
 
 Reader = Callable[[Path, str, str], Table]  # Of a path, the table's role and data.encoding.
 
-TEXT_READER: tuple[str, Reader] = "a CSV or TSV table", delimited.read
 READERS: dict[str, tuple[str, Reader]] = {
     **dict.fromkeys((".parquet", ".pq"), ("Parquet", arrow.read_parquet)),
     **dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), ("Arrow", arrow.read_feather)),
@@ -61,7 +60,7 @@ def open_table(source: Any, role: str, encoding: str = "utf-8") -> Table:
     for endings, advice in NOT_READ.items():
         if kind in endings:
             raise NcgtError(f"{path}: a {kind} file is not read as {role}s. {advice}")
-    form, read = READERS.get(kind, TEXT_READER)
+    form, read = READERS.get(kind, ("a CSV or TSV table", delimited.read))
     with reading(path, form, SAVE_AGAIN):
         try:
             table = read(path, role, encoding)

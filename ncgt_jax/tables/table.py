@@ -95,6 +95,10 @@ class Table:
     def after(self, rows: int) -> "Table":
         return self.changed(columns={name: cells[rows:] for name, cells in self.columns.items()})
 
+    def headed(self, names: Sequence[str]) -> "Table":
+        columns = named(self.name, names, list(self.columns.values())).columns
+        return self.changed(columns=columns, has_header=True)
+
     def changed(self, **fields: Any) -> "Table":
         return dataclasses.replace(self, **fields)
 

@@ -90,7 +90,7 @@ def read_feather(path: Path, role: str, encoding: str) -> Table:
 
 
 def _unpacked(path: Path) -> Path | pa.BufferReader:
-    return pa.BufferReader(read_bytes(path, "bytes of text")) if path.suffix in COMPRESSED else path
+    return pa.BufferReader(read_bytes(path)) if path.suffix in COMPRESSED else path
 
 
 def of_arrow(name: str, table: pa.Table, has_order: bool = True) -> Table:

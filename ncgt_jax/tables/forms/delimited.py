@@ -2,6 +2,7 @@
 
 import codecs
 import collections
+import itertools
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -25,9 +26,8 @@ BLOCK_BYTES = MAX_ROW_BYTES + 2  # Arrow's, which must hold a row and its line b
 COMMENTS = re.compile(rb"(?:[ \t]*(?:[#%](?:[ \t#%][^\r\n]*)?)?[\r\n])*+")
 SEPARATOR_HINT = re.compile(rb'"?sep=."?[\r\n]')  # For Excel.
 QUOTED = re.compile(rb'(?<![^,\t;| \r\n])"(?:[^"]++|"")*+(?:"(?![^,\t;| \r\n])|\Z)')
-ATTRIBUTES = re.compile(
-    rb"(?m)\{(?:'[^\r\n]*)?\}(?=\r?$)"
-)  # As networkx.write_edgelist ends a row.
+# As networkx.write_edgelist ends a row.
+ATTRIBUTES = re.compile(rb"(?m)\{(?:'[^\r\n]*)?\}(?=\r?$)")
 
 
 class _Layout(NamedTuple):
@@ -58,15 +58,8 @@ def read(path: Path, role: str, encoding: str) -> Table:
     if b'"' in data:  # Some of the line breaks may be inside cells.
         cells = min(cells, rows + data.count(layout.separator.encode()))
     require_room(path, cells - layout.width, "cells")
-    above = _lines(data[: layout.start].decode())
-    try:
-        columns = _columns(path, data, layout, notes)
-    except pa.ArrowInvalid as error:
-        if re.search("straddling|Empty CSV file or block", str(error)):
-            raise _long_row(path) from error
-        raise
-    if len(data) > MAX_ROW_BYTES:
-        _refuse_long_rows(path, columns)
+    above = filled_lines(data[: layout.start])
+    columns = _columns(path, data, layout, notes)
     if role == "edge" and data[-1:] not in b"\r\n":
         last = examples([layout.separator.join(cells[-1].as_py() for cells in columns)])
         notes.append(
@@ -77,30 +70,28 @@ def read(path: Path, role: str, encoding: str) -> Table:
     return table.changed(separator=layout.separator, above=tuple(above), notes=tuple(notes))
 
 
-def read_lines(path: Path, encoding: str) -> list[str]:
-    """The lines that are not blank."""
-    return _lines(read_text(path, encoding).decode())
-
-
 def read_text(path: Path, encoding: str) -> bytearray:
     """As UTF-8. It is decoded a block at a time, as Python's text can take four times the bytes."""
-    data = read_bytes(path, "bytes of text")
-    if not data.isascii() or b"\0" in data:  # Plain edges can go with nodes saved as UTF-16.
-        blocks = (bytes(data[at : at + (1 << 22)]) for at in range(0, len(data), 1 << 22))
-        decoded = bytearray()
-        try:
+    data = read_bytes(path)
+    try:
+        if not data.isascii() or b"\0" in data:  # Plain edges can go with nodes saved as UTF-16.
+            blocks = (bytes(data[at : at + (1 << 22)]) for at in range(0, len(data), 1 << 22))
+            decoded = bytearray()
             for text in codecs.iterdecode(blocks, encoding):
                 decoded += text.encode()
-        except UnicodeError as error:
-            raise _not_text(path, encoding) from error
-        data = decoded
-    if b"\0" in data[:4]:  # No header starts so, but UTF-16 and binary files do.
-        raise _not_text(path, encoding)
+            data = decoded
+        if b"\0" in data[:4]:  # No header starts so, but UTF-16 and binary files do.
+            raise UnicodeError
+    except UnicodeError as error:
+        raise NcgtError(
+            f"{path} is not {encoding.upper()} text. Save it so, or set data.encoding to the one "
+            "that it has, such as cp1252 or utf-16."
+        ) from error
     del data[: len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)]
     return data
 
 
-def read_bytes(path: Path, limited_as: str) -> bytearray:
+def read_bytes(path: Path, limited_as: str = "bytes of text") -> bytearray:
     if path.suffix not in COMPRESSED:
         require_room(path, path.stat().st_size, limited_as)
     data = bytearray()
@@ -111,8 +102,8 @@ def read_bytes(path: Path, limited_as: str) -> bytearray:
     return data
 
 
-def _lines(text: str) -> list[str]:
-    return [line for line in re.split("[\r\n]+", text) if line.strip()]
+def filled_lines(data: bytearray) -> list[str]:
+    return [line for line in re.split("[\r\n]+", data.decode()) if line.strip()]
 
 
 def _is_spaced(path: Path, lines: list[tuple[int, bytes]]) -> bool:
@@ -133,10 +124,7 @@ def _sample(data: bytearray, start: int) -> list[tuple[int, bytes]]:
     for size in 1 << 16, 1 << 21, 3 * MAX_ROW_BYTES:
         head = QUOTED.sub(lambda cell: b'"' * len(cell[0]), bytes(data[start : start + size]))
         found = (row for row in re.finditer(rb"[^\r\n]+", head) if row[0].strip())
-        lines = [
-            (start + row.start(), row[0])
-            for _, row in zip(range(SAMPLE_LINES), found, strict=False)
-        ]
+        lines = [(start + row.start(), row[0]) for row in itertools.islice(found, SAMPLE_LINES)]
         if len(lines) > 5 or start + size >= len(data):
             break
     return lines if start + size >= len(data) else lines[:-1] or lines
@@ -171,22 +159,16 @@ def _columns(
     path: Path, data: bytearray, layout: _Layout, notes: list[str]
 ) -> list[pa.ChunkedArray]:
     has_quotes = data.find(b'"', layout.start) >= 0
-    if layout.separator == SPACES and not has_quotes:
-        return _split_at_spaces(path, data, layout)
-    if layout.separator == "\t" and has_quotes and (columns := _with_stray_quotes(data, layout)):
+    if layout.separator == "\t" and has_quotes and (columns := _unquoted(path, data, layout)):
         notes.append(f"{path} has unpaired quotation marks, so all of them are read as text.")
         return columns
-    if layout.is_padded and has_quotes:
+    if layout.separator == SPACES and not has_quotes:
+        data, layout = _single_spaced(data[layout.start :]), layout._replace(start=0)
+    elif layout.is_padded and has_quotes:
         mark = layout.separator.encode()
         data = data[layout.start :].replace(mark + b' "', mark + b'"')
         layout = layout._replace(start=0)
-    ragged: list[pyarrow.csv.InvalidRow] = []
-    try:
-        columns = _parse(data, layout, '"', ragged)
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise
-        raise _ragged_row(path, ragged[0].text, ragged[0].actual_columns, layout.width) from error
+    columns = _parse(path, data, layout, '"')
     if has_quotes:
         _refuse_swallowed_rows(path, data, columns, layout)
     if layout.is_padded:
@@ -195,8 +177,10 @@ def _columns(
 
 
 def _parse(
-    data: bytearray, layout: _Layout, quote: str | bool, ragged: list
+    path: Path, data: bytearray, layout: _Layout, quote: str | bool
 ) -> list[pa.ChunkedArray]:
+    ragged = []
+
     def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
         if not row.text.strip(f" \t{layout.separator}"):
             return "skip"
@@ -206,24 +190,41 @@ def _parse(
     if data.find(b"\n", layout.start) < 0:  # Arrow needs the first row to end.
         data = data + b"\n"
     names = [str(number) for number in range(layout.width)]
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(pa.py_buffer(data).slice(layout.start)),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES, use_threads=False),
-        pyarrow.csv.ParseOptions(
-            delimiter=layout.separator,
-            quote_char=quote,
-            newlines_in_values=True,
-            invalid_row_handler=on_ragged_row,
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
-    ).columns
+    try:
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data).slice(layout.start)),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.separator,
+                quote_char=quote,
+                newlines_in_values=True,
+                invalid_row_handler=on_ragged_row,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+        ).columns
+    except pa.ArrowInvalid as error:
+        for row in ragged:
+            raise NcgtError(
+                f"{path}: the row {examples([row.text])} has {counted(row.actual_columns, 'cell')} "
+                f"where the first row has {layout.width}. Look for a missing cell, a stray "
+                "separator or quotation mark, or a footer."
+            ) from error
+        if not re.search("straddling|Empty CSV file or block", str(error)):
+            raise
+        columns = []
+    if not columns or (len(data) > MAX_ROW_BYTES and _has_long_row(columns)):
+        raise NcgtError(
+            f"{path} has a row of more than {MAX_ROW_BYTES >> 20} MiB, or a quotation mark that is "
+            "never closed. Shorten or close it, or save the table as Parquet."
+        )
+    return columns
 
 
-def _with_stray_quotes(data: bytearray, layout: _Layout) -> list[pa.ChunkedArray]:
+def _unquoted(path: Path, data: bytearray, layout: _Layout) -> list[pa.ChunkedArray]:
     """Many programs write tabs and quote nothing. Empty if these quotes are a CSV's."""
     try:
-        columns = _parse(data, layout, False, [])
-    except pa.ArrowInvalid:
+        columns = _parse(path, data, layout, False)
+    except (NcgtError, pa.ArrowInvalid):
         return []
     for cells in columns:
         opened = cells.filter(pc.starts_with(cells, '"'))
@@ -258,49 +259,18 @@ def _refuse_swallowed_rows(
             )
 
 
-def _split_at_spaces(path: Path, data: bytearray, layout: _Layout) -> list[pa.ChunkedArray]:
-    """A block at a time, since lists of cells take several times the text's memory."""
-    newline, start = b"\n" if b"\n" in data else b"\r", layout.start
-    parts: list[list[pa.Array]] = [[] for _ in range(layout.width)]
-    while start < len(data):
-        end = data.find(newline, start + (1 << 22)) + 1 or len(data)
-        block = pa.array([bytes(data[start:end])], pa.large_binary()).cast(TEXT)
-        lines = pc.ascii_trim_whitespace(pc.split_pattern(block, newline.decode()).flatten())
-        lines = lines.filter(pc.not_equal(lines, ""))
-        rows = pc.ascii_split_whitespace(lines)
-        widths = pc.list_value_length(rows).to_numpy()
-        for odd in (widths != layout.width).nonzero()[0]:
-            raise _ragged_row(path, lines[odd].as_py(), int(widths[odd]), layout.width)
-        for number, part in enumerate(parts):
-            part.append(pc.list_element(rows, number))
-        start = end
-    return [pa.chunked_array(part) for part in parts]
+def _single_spaced(data: bytearray) -> bytearray:
+    """Arrow would take each space of a run, or at the end of a row, for a separator."""
+    data = data.translate(bytes.maketrans(b"\t\v\f\r", b"   \n")).strip(b" ")
+    for padded, plain in (b"  ", b" "), (b" \n", b"\n"), (b"\n ", b"\n"):
+        while padded in data:
+            data = data.replace(padded, plain)
+    return data
 
 
-def _refuse_long_rows(path: Path, columns: list[pa.ChunkedArray]) -> None:
+def _has_long_row(columns: list[pa.ChunkedArray]) -> bool:
     """Arrow reads some that are up to twice the limit, depending on where they lie."""
-    if sum(pc.max(pc.binary_length(cells)).as_py() + 1 for cells in columns) > MAX_ROW_BYTES:
-        lengths = sum(pc.binary_length(cells).to_numpy() + 1 for cells in columns)
-        if np.max(lengths) - 1 > MAX_ROW_BYTES:
-            raise _long_row(path)
-
-
-def _long_row(path: Path) -> NcgtError:
-    return NcgtError(
-        f"{path} has a row of more than {MAX_ROW_BYTES >> 20} MiB, or a quotation mark that is "
-        "never closed. Shorten or close it, or save the table as Parquet."
-    )
-
-
-def _not_text(path: Path, encoding: str) -> NcgtError:
-    return NcgtError(
-        f"{path} is not {encoding.upper()} text. Save it so, or set data.encoding to the one that "
-        "it has, such as cp1252 or utf-16."
-    )
-
-
-def _ragged_row(path: Path, text: str, width: int, expected: int) -> NcgtError:
-    return NcgtError(
-        f"{path}: the row {examples([text])} has {counted(width, 'cell')} where the first row has "
-        f"{expected}. Look for a missing cell, a stray separator or quotation mark, or a footer."
-    )
+    if sum(pc.max(pc.binary_length(cells)).as_py() + 1 for cells in columns) <= MAX_ROW_BYTES:
+        return False
+    lengths = sum(pc.binary_length(cells).to_numpy() + 1 for cells in columns)
+    return bool(np.max(lengths) - 1 > MAX_ROW_BYTES)

@@ -37,7 +37,7 @@ def read_matrix(source: Any) -> tuple[str, sp.coo_array, int] | None:
 
     with reading(path, "Matrix Market", SAVE_AGAIN):
         # Under a banner that says integer, SciPy would cut 0.7 to 0.
-        data = INTEGERS.sub(rb"\1real", read_bytes(path, "bytes of text"), 1)
+        data = INTEGERS.sub(rb"\1real", read_bytes(path), 1)
         rows, _, entries, *_ = scipy.io.mminfo(io.BytesIO(data))
         require_room(path, rows, "nodes")
         require_room(path, 3 * entries, "cells")

@@ -6,8 +6,8 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ncgt_jax.tables.names import WEIGHTS, neo4j_type
-from ncgt_jax.tables.table import TEXT, Table, are_blank, as_text, joined, named, text_column
+from ncgt_jax.tables.names import neo4j_type
+from ncgt_jax.tables.table import TEXT, Table, are_blank, as_text, joined, text_column
 
 _APOC = {"_id", "_labels", "_start", "_end", "_type"}
 _ID = re.compile(r"(?P<name>.*)(?P<kind>:(START_|END_)?ID(\(.*\))?)(\{.*\})?(\.\d+)?")
@@ -38,11 +38,7 @@ def own_part(table: Table, role: str) -> Table:
         table = table.where(~is_node if role == "edge" else is_node)
         kept = [name for name in table.columns if not table.is_blank(name)] or list(table.columns)
         names = [n[:-2] if n.endswith(".1") and n[:-2] in table.columns else n for n in kept]
-        table = table.changed(
-            columns=named(table.name, names, [table.columns[n] for n in kept]).columns
-        )
-    if role == "edge" and (weight := next(filter(None, map(table.find, WEIGHTS)), "")):
-        table = with_default_weights(table, weight)
+        table = table.changed(columns={name: table.columns[name] for name in kept}).headed(names)
     columns = _with_joined_ids(table)
     return table.changed(columns={name: _typed(name, cells) for name, cells in columns.items()})
 

@@ -31,7 +31,7 @@ def read_graphml(path: Path, role: str, encoding: str) -> Table:
 
 @functools.lru_cache(maxsize=1)
 def _graphml_tables(path: Path, *_: int) -> tuple[Table, Table]:
-    reader = require_extra("networkx", "formats", path).readwrite.graphml.GraphMLReader()
+    reader = require_extra("networkx", path).readwrite.graphml.GraphMLReader()
     root = ElementTree.fromstring(read_bytes(path, "bytes of JSON or XML"))
     if len(graphs := root.findall(f"{_XML}graph")) != 1:
         raise NcgtError(
@@ -100,7 +100,9 @@ def _attributes(given: list[dict[str, Any]], graph: Any, defaults: str) -> dict[
 
 def _weights(attributes: dict[str, list[Any]], weight: str | None) -> tuple[Any, tuple[str, ...]]:
     """The weights or None, and what to tell the user."""
-    if name := weight and _weight_name(attributes, weight):
+    wanted = WEIGHTS if weight == "weight" else [name_key(str(weight))]
+    alike = (name for name in attributes if name_key(str(name)) in wanted)
+    if name := weight and (weight if weight in attributes else next(alike, "")):
         with reading(f"The edge attribute {name!r}", "numbers"):
             weights = np.array([1.0 if each is None else float(each) for each in attributes[name]])
         missing = any(each is None for each in attributes[name])
@@ -112,10 +114,3 @@ def _weights(attributes: dict[str, list[Any]], weight: str | None) -> tuple[Any,
         )
     hint = f"Edges are unweighted. weight= can name one of {examples(attributes, 10)}."
     return None, (hint,) if attributes and weight else ()
-
-
-def _weight_name(attributes: dict[str, list[Any]], weight: str) -> str:
-    if weight in attributes:
-        return weight
-    wanted = WEIGHTS if weight == "weight" else [name_key(str(weight))]
-    return next((name for name in attributes if name_key(str(name)) in wanted), "")

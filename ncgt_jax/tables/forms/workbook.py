@@ -19,7 +19,7 @@ LEAST_ROUNDED = 1e15  # Excel keeps 15 digits of a number.
 
 
 def read(path: Path, role: str, encoding: str) -> Table:
-    openpyxl = require_extra("openpyxl", "formats", path)
+    openpyxl = require_extra("openpyxl", path)
     with path.open("rb") as file, zipfile.ZipFile(path) as parts, warnings.catch_warnings():
         require_room(path, sum(part.file_size for part in parts.infolist()), "bytes of JSON or XML")
         warnings.simplefilter("ignore")  # They are about styles, which are not read.
