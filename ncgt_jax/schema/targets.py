@@ -153,8 +153,8 @@ def _doubt_lowest(table: Table, name: str, column: Column) -> None:
     values = read_numbers(table, name, column.marks).values
     if len(values := np.unique(_without_codes(values, column.unlabelled + column.classes))) < 3:
         return
-    code, is_apart = f"{values[0]:.15g}", values[1] >= 0 or values[0] < min(10 * values[1], -1)
-    if is_apart and _NO_VALUE.fullmatch(code):
+    is_apart = values[0] < min(10 * values[1], -1)  # Among amounts, -1 is an ordinary value.
+    if is_apart and _NO_VALUE.fullmatch(code := f"{values[0]:.15g}"):
         raise _question(table, name, [code])
 
 

@@ -77,7 +77,6 @@ def test_an_unknown_zone_is_named(zone):
         ([-999, 1.5, 2.25, 7], "-999"),
         (["-999.00", "-1.50", "2.25", "7"], "-999"),
         ([-9999.9, 1.5, 2.25, 7], "-9999.9"),
-        ([-1, 1.5, 2.25, 7], "-1"),
     ],
 )
 def test_a_code_among_amounts_is_asked_about(cells, code):
@@ -88,7 +87,7 @@ def test_a_code_among_amounts_is_asked_about(cells, code):
     np.testing.assert_allclose(amounts(read({"unlabelled": (code,)}, label=cells)), values)
 
 
-@pytest.mark.parametrize("cells", [[-999, -850.5, 2.25], [-1, -0.05, 0.5]])
+@pytest.mark.parametrize("cells", [[-999, -850.5, 2.25], [-1, 0.05, 0.5]])
 def test_a_low_amount_among_others_is_no_code(cells):
     np.testing.assert_allclose(amounts(read(label=cells)), cells)
 
