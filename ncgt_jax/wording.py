@@ -8,7 +8,10 @@ MOST_LISTED = 200
 WARNING = "Warning: "  # Starts a note that is also logged where no account is printed.
 
 # How tables spell a missing value and a number, in lower case.
-GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "?", "-")
+GAPS = (
+    *("", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "\\n", "unknown", "0000-00-00"),
+    *("?", ".", "-", "–", "—", "#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"),
+)
 NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 

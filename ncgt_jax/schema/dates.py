@@ -73,21 +73,42 @@ def time_type(table: Table, name: str) -> str:
 
 def infer_order(table: Table, name: str, stated: str = "") -> str:
     """That under which more are dates. Empty if none depends on it. Asks if nothing shows it."""
-    if not table.is_plain(name):
-        return ""
+    if not table.is_plain(name) or stated:
+        return stated
     text = _tidied(table.text(name).unique())
     text = text.filter(matches(text, _NUMBERED))
+    first, last = _outer_numbers(text)
+    if len(last) > 2 * len(first) and last.max() <= 31 and first.min() > 12:
+        raise NcgtError(
+            f"{table.name}: the dates in column {name!r}, such as {examples(text, 2)}, may have "
+            "the year first. If so, write them as 2024-01-31, and if not, set data.date_order."
+        )
     by_day, by_month = _dates(text, DAY_FIRST), _dates(text, MONTH_FIRST)
     if lead := by_day.is_known.sum() - by_month.is_known.sum():
         return DAY_FIRST if lead > 0 else MONTH_FIRST
-    if stated or matches(text, r"^\d+\.").any():  # Points always follow the day.
-        return stated or DAY_FIRST
+    if matches(text, r"^\d+\.").any():  # Points always follow the day.
+        return DAY_FIRST
     if len(unclear := text.filter(by_day.ticks != by_month.ticks)):
         raise NcgtError(
             f"{table.name}: the dates in column {name!r}, such as {examples(unclear, 2)}, could "
             "have the day or the month first. Set data.date_order, or write them as 2024-01-31."
         )
     return ""
+
+
+def infer_first_year(table: Table, name: str) -> int:
+    """Where years of two digits begin, if the usual 1969 would cut through them, as of births."""
+    years = _outer_numbers(_tidied(table.text(name).unique()))[1] if table.is_plain(name) else []
+    if not any(40 <= year < 69 for year in years):
+        return 0
+    gaps = np.diff(years, append=years[0] + 100)
+    return 1900 + int(years[gaps.argmax()] + gaps.max() // 2 + 1) % 100 if max(years) >= 69 else 0
+
+
+def _outer_numbers(text: pa.Array) -> list[Int64[np.ndarray, " distinct"]]:
+    """The first and the last of dates that have no year of four digits."""
+    found = pc.extract_regex(text, r"^(?P<a>\d\d?)[-/. ]\w+[-/. ](?P<z>\d\d)(?:[ T,]|$)")
+    return [np.unique(part.cast(pa.int64())) for part in found.drop_null().flatten()]
 
 
 def read_times(table: Table, name: str, column: Column) -> Times:
@@ -103,7 +124,8 @@ def read_times(table: Table, name: str, column: Column) -> Times:
     text = _tidied(encoded.dictionary)
     if column.type == "date":
         _require_known_zones(table, name, text)
-        times = _dates(text, column.order or infer_order(table, name) or DAY_FIRST)
+        order = column.order or infer_order(table, name) or DAY_FIRST
+        times = _dates(text, order, column.first_year)
     else:
         times = _durations(text)
     return Times(*(field[encoded.indices] for field in times))
@@ -132,20 +154,20 @@ def _tidied(text: pa.Array) -> pa.Array:
     return text
 
 
-def _dates(text: pa.Array, order: str) -> Times:
+def _dates(text: pa.Array, order: str, first_year: int = 0) -> Times:
     ticks, is_known, has_zone = np.zeros(len(text), np.int64), *np.zeros((2, len(text)), bool)
     for pattern in *_CLEAR_DATES, _BY_ORDER[order]:
         parts = pc.extract_regex(text, rf"^{pattern}(?:,?[ T:](?:AT )?{_CLOCK}{_ZONE})?$")
         fits = np.asarray(parts.is_valid())
         rows = np.flatnonzero(fits if pattern in _CLEAR_DATES else fits & matches(text, _NUMBERED))
-        ticks[rows], is_known[rows], has_zone[rows] = _moments(parts.take(rows))
+        ticks[rows], is_known[rows], has_zone[rows] = _moments(parts.take(rows), first_year or 1969)
     return Times(ticks * is_known, is_known, ~is_known & ~are_gaps(text), has_zone)
 
 
-def _moments(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _moments(parts: pa.StructArray, first_year: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Their ticks, whether the calendar has them, and whether they have a zone."""
     year, month = _field(parts, "year"), parts.field("month")
-    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)  # As in POSIX.
+    year = np.where(year < 100, first_year + (year - first_year) % 100, year)
     for number, name in enumerate(_MONTHS, 1):
         month = pc.replace_substring(month, name, str(number))
     month, day = np.asarray(month.cast(pa.int64())), _field(parts, "day", "1").astype(np.int64)

@@ -38,6 +38,13 @@ def infer_edges(
 ) -> TableSchema:
     """`ids` are the nodes known so far, and `names` is data.edge_columns."""
     source, destination = infer_ends(table, ids, names, stated)
+    for end, role in () if names else ((source, SOURCE), (destination, DESTINATION)):
+        is_whole = stated.first(SOURCE) and stated.first(DESTINATION)
+        if not is_whole and stated.columns.get(end, Column(role)) != Column(role):
+            raise NcgtError(
+                f"{table.name}: column {end!r} seems to be the edges' {role}. To change that or "
+                "its reading, give the schema both a source and a destination."
+            )
     columns = {
         source: Column(SOURCE, prefix=stated.columns.get(stated.first(SOURCE), Column()).prefix),
         destination: stated.columns.get(stated.first(DESTINATION), Column(DESTINATION)),
@@ -45,7 +52,7 @@ def infer_edges(
     kept = {table.find(name): column for name, column in stated.columns.items()}
     others = [name for name in table.columns if name not in columns]
     weight, flag = (table.find(stated.first(role)) for role in (WEIGHT, LINKED))
-    is_settled = {source, destination} <= kept.keys()
+    is_settled = {source, destination} <= kept.keys() and not stated.first(WEIGHT)
     is_settled |= bool(stated.first(SOURCE) and not stated.first(WEIGHT))
     if names:
         weight = _given(table, names[2]) if names[2:] else ""
@@ -81,7 +88,12 @@ def infer_ends(
             f"{table.name} needs a column of sources and one of targets, separated by commas, "
             "tabs, semicolons or spaces."
         )
-    return named_ends(found) or _ends_by_values(table, found, ids)
+    if (named := named_ends(found)) and len(found) > 2 and _is_provenance(table, *named, ids):
+        raise NcgtError(
+            f"{table.name}: is column {named[0]!r} an end of the edges, or where they came from? "
+            "Set data.edge_columns to the source and the target."
+        )
+    return named or _ends_by_values(table, found, ids)
 
 
 def flags_among(table: Table, names: Sequence[str]) -> list[str]:
@@ -98,6 +110,14 @@ def as_flags(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Spelt as in YES and NO, if they are flags."""
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
     return pc.replace_substring_regex(cells, r"^(-?[01])([.,]0+)?(e\+0+)?$", r"\1")
+
+
+def _is_provenance(table: Table, source: str, target: str, ids: pa.ChunkedArray) -> bool:
+    """Whether the source holds a few words that name no node, and stands behind another column."""
+    order, values = list(table.columns), distinct(table.sample(source, 20_000))
+    if len(table) < FEW_ROWS or len(values) > _FEW_VALUES or order.index(source) < 2:
+        return False
+    return not share_found(values, distinct(ids, table.text(target)))
 
 
 def _called(table: Table, name: str) -> str:

@@ -5,7 +5,7 @@ import pyarrow as pa
 from jaxtyping import Float
 
 from ncgt_jax.schema.categories import common, read_items, sizes_of
-from ncgt_jax.schema.dates import infer_order, read_times, time_type
+from ncgt_jax.schema.dates import infer_first_year, infer_order, read_times, time_type
 from ncgt_jax.schema.headings import AMOUNT, NODE, TIME, suggests
 from ncgt_jax.schema.keys import are_row_numbers
 from ncgt_jax.schema.lists import are_lists, are_vectors, infer_separator
@@ -35,10 +35,15 @@ def infer_feature(table: Table, name: str, stated: Column, date_order: str) -> C
     column = stated._replace(role=FEATURE, why="")
     if not (column := column if column.type else _with_type(table, name, column)).type:
         return Column(LEFT_OUT, why=f"values of type {table.columns[name].type} are not read")
+    if column.type == "category" and stated.separator:
+        column = column._replace(type="categories")
     if column.type == "number":
         column = column._replace(marks=column.marks or infer_marks(table, name))
     if column.type == "date":
-        column = column._replace(order=column.order or infer_order(table, name, date_order))
+        column = column._replace(
+            order=column.order or infer_order(table, name, date_order),
+            first_year=column.first_year or infer_first_year(table, name),
+        )
         zone = "given" if read_times(table, name, column).has_zone.any() else "none"
         column = column._replace(zone=column.zone or zone)
     why = "" if stated.role or stated.type else _why_useless(table, name, column)

@@ -6,7 +6,7 @@ from typing import Any
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema.features import infer_feature
-from ncgt_jax.schema.numbers import respelt, with_marks
+from ncgt_jax.schema.numbers import later_marks, respelt, with_marks
 from ncgt_jax.schema.record import FEATURE, KEY, LEFT_OUT, SPLIT, TARGET, Column, TableSchema
 from ncgt_jax.schema.splits import split_columns
 from ncgt_jax.schema.targets import infer_target
@@ -37,6 +37,8 @@ def infer_nodes(
 ) -> TableSchema:
     """Settings win over the schema file, and that over what the values suggest."""
     columns = {table.require(name, "data.schema"): each for name, each in stated.columns.items()}
+    if not config.id_column and columns.get(key, Column()).role not in ("", KEY):
+        raise NcgtError(f"{table.name}: the ids are in {key!r}. Give another column the role key.")
     settled = _from_settings(table, key, config)
     replaced = {each["role"] for each in settled.values()} - {FEATURE, LEFT_OUT}
     columns = {name: _REPLACED if c.role in replaced else c for name, c in columns.items()} | {
@@ -71,8 +73,10 @@ def later_nodes(
     """A later table's columns under training's names, and the part of the schema that they have."""
     cells, columns = {key: table.columns[key]}, {key: Column(KEY)}
     for name in (stored := respelt(stored, config)).named(FEATURE):
-        cells[name] = table.columns[table.require(name, "a feature of training's")]
-        columns[name] = stored.columns[name]
+        own = table.require(name, "a feature of training's")
+        cells[name], columns[name] = table.columns[own], stored.columns[name]
+        if columns[name].type == "number" and not columns[name].marks:
+            columns[name] = columns[name]._replace(marks=later_marks(table, own))
     for role, setting in (TARGET, "label_column"), (SPLIT, "split_column"):
         names, given = stored.named(role), getattr(config, setting)
         if given and len(names) < 2:

@@ -40,7 +40,7 @@ def with_marks(table: Table, decimal_mark: str = "") -> Table:
     if decimal_mark or not (table.separator or table.is_typed):  # A workbook's numbers are plain.
         return table.changed(marks=_BY_DECIMAL_MARK.get(decimal_mark, ""))
     texts = [cells for cells in table.columns.values() if cells.type == TEXT][:_SAMPLED]
-    samples = (_tidied(cells[:_SAMPLED].combine_chunks()) for cells in texts)
+    samples = (_tidied(cells.drop_null()[:_SAMPLED].combine_chunks()) for cells in texts)
     shown = {_shown(text) for text in samples if _are_all_numbers(text)} - {""}
     if COMMA in shown:
         return table.changed(marks=COMMA if len(shown) == 1 else "")
@@ -84,6 +84,17 @@ def infer_marks(table: Table, name: str) -> str:
     return table.marks or PLAIN
 
 
+def later_marks(table: Table, name: str) -> str:
+    """Where training's showed none. No row may be read otherwise than it would be alone."""
+    marks = infer_marks(table, name)
+    if marks == COMMA and matches(table.text(name), r"^\W*\d{1,3}\.\d{3}$").any():
+        raise NcgtError(
+            f"{table.name}: column {name!r} seems to have points between thousands, which "
+            "training's did not. If so, set decimal_mark to a comma."
+        )
+    return marks
+
+
 def read_numbers(table: Table, name: str, marks: str = "") -> Numbers:
     """True and False count as 1 and 0. Without `marks`, the table must show them."""
     cells = table.columns[name]
@@ -118,6 +129,7 @@ def are_money(text: pa.Array | pa.ChunkedArray) -> Bool[np.ndarray, " cells"]:
 def _tidied(text: pa.Array) -> pa.Array:
     """Without the first currency. Amounts in any other are then words, and so are refused."""
     text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(text)), "−", "-")
+    text = pc.replace_substring_regex(text, rf"^({_AMOUNT}?){_GAP}%$", r"\1e-2")
     if not (is_money := are_money(text)).any():
         return text
     found = pc.extract_regex(text.filter(is_money)[:1], f"(?P<currency>{_CURRENCY})")

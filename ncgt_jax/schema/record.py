@@ -31,12 +31,13 @@ _CHOICES = {
 
 
 class Column(NamedTuple):
-    """docs/data.md describes the fields. An empty one has not been decided, or does not apply."""
+    """docs/schema.md describes the fields. An empty one has not been decided, or does not apply."""
 
     role: str = ""
     type: str = ""
     marks: str = ""
     order: str = ""
+    first_year: int = 0
     zone: str = ""
     separator: str = ""
     exact: bool = False

@@ -24,9 +24,11 @@ def are_two_kinds(ends: Ends, is_vouched: bool) -> bool | None:
     if not pc.all(pc.utf8_is_digit(shared)).as_py():  # Names seldom coincide, as numbers do.
         fewest = min(len(ends.mentioned(end)) for end in range(2))
         return has_item and not is_vouched and len(shared) < 0.1 * fewest
-    if not is_owned and (suggests(both, ONE_WAY) or (first and first == second)):
+    if not is_owned and first and first == second:
         return False
     by_values = 1 if is_owned else _numbering(ends)
+    if not is_owned and suggests(both, ONE_WAY) and (by_values <= 0 or is_vouched):
+        return False
     if has_item:
         return True if by_values > 0 and not is_vouched else None
     return None if by_values > 0 or (is_named and not is_vouched and not by_values) else False
@@ -43,7 +45,9 @@ def question(ends: Ends, remedy: str) -> NcgtError:
 def is_one_way(ends: Ends) -> bool | None:
     """Whether the headings say that an edge has a direction; None if they do not tell."""
     first, second = map(stems, ends.names)
-    if suggests(" ".join(first ^ second), ONE_WAY):
+    if suggests(" ".join(first ^ second), ONE_WAY) or "origin" in first:
+        return True
+    if first ^ second == {"from", "to"} and first - {"from", "node"}:  # As from_account.
         return True
     if not first or not second or first == second or suggests(" ".join(ends.names), MUTUAL):
         return False

@@ -23,6 +23,7 @@ _WORDS = {
     **dict.fromkeys(("test", "testing"), 2),
 }
 _MASK = re.compile(rf"(?:is_?|in_|mask_)?({'|'.join(list(_WORDS)[len(GAPS) :])})(_?mask|_set)?")
+_HEADING = re.compile(r"split|fold|(^|_)(part|partition|(sub|data)?set)$")
 
 
 def split_columns(table: Table, names: Iterable[str]) -> list[dict[str, Column]]:
@@ -61,14 +62,17 @@ def read_split(table: Table, key: str, columns: Mapping[str, Column]) -> Int[np.
 
 
 def _holds_parts(table: Table, name: str) -> bool:
-    """Other words beside train and test are then refused, and do not make it a feature."""
+    """A few other words beside train and test are then refused, and do not make it a feature."""
     if getattr(table.columns[name].type, "value_type", table.columns[name].type) != TEXT:
         return False
     if len(table.sample(name).unique()) > 12:
         return False
-    found = {each.strip().lower() for each in table.text(name).unique()[:20].to_pylist()}
-    parts = {_WORDS.get(each) for each in found}
-    return 0 in parts and bool(parts & {1, 2})
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(table.text(name)))
+    places = positions(cells, text_column(list(_WORDS)))
+    parts = np.array(list(_WORDS.values()))[places[places >= 0]]
+    # A department may be called training, and another dev.
+    is_meant = (places < 0).mean() < 0.1 or _HEADING.search(name_key(name))
+    return bool(is_meant and 0 in parts and parts.max() > 0)
 
 
 def _strange_flags(table: Table, name: str) -> np.ndarray:

@@ -28,8 +28,8 @@ _CLASS_WORDS = {"class", "classes", "category", "cluster", "community", "type", 
 _AMOUNT_WORDS = {"count", "counts", "n", "num", "total", "amount", "quantity", "qty", "age"}
 _AMOUNT_WORDS |= {"price", "days", "years", "visits", "orders", "purchases", "clicks", "sales"}
 _NO_LABEL = re.compile(
-    r"\?+|-+|unk|un(known|labell?ed|defined|assigned|classified|specified|set)|missing|#.*[!?]"
-    r"|tbd|n\.a\.?|nil|no[ _-]?(label|data)|not[ _-](available|known|labell?ed|set)"
+    r"\?+|-+|unk|un(known|labell?ed|defined|assigned|classified|specified|set)|missing"
+    r"|tbd|n\.a|nil|no[ _-]?(label|data)|not[ _-](available|known|labell?ed|set)"
 )
 _NO_VALUE = re.compile(r"-(1|9{2,}(\.9+)?)(\.0)?")
 
@@ -46,6 +46,7 @@ def infer_target(table: Table, name: str, stated: Column, notes: list[str]) -> C
     table = _without(table, name, stated.unlabelled)
     column = stated if stated.type else _with_type(table, name, stated)
     if column.type == "number":
+        column = column._replace(marks=column.marks or infer_marks(table, name))
         _doubt_lowest(table, name, column)
     if column.type in ("number", "flag", "vector"):
         return column
@@ -102,7 +103,7 @@ def _with_type(table: Table, name: str, column: Column) -> Column:
     if not table.is_plain(name) or pa.types.is_dictionary(table.columns[name].type):
         return column._replace(type="category")
     marks, text = column.marks or infer_marks(table, name), table.text(name).unique()
-    if 2 * are_money(text).sum() > (~are_gaps(text)).sum():
+    if 2 * (are_money(text) | matches(text, r"^[\d.,\s-]+%$")).sum() > (~are_gaps(text)).sum():
         return column._replace(type="number", marks=marks)
     values, is_word = read_numbers(table, name, marks)
     distinct, count = np.unique(values[~np.isnan(values)]), int((~np.isnan(values)).sum())
@@ -141,7 +142,7 @@ def _no_labels(table: Table, name: str, labels: list[str], classes: Sequence[str
     codes = [label for label in others if _NO_VALUE.fullmatch(label)]
     is_marker = len(codes) == 1 and not any(each.startswith("-") for each in others - set(codes))
     unclear = codes if is_marker and len(others) > 2 and codes[0].split(".")[0] not in real else []
-    unclear += [label for label in found if folded[label] == "none"]
+    unclear += [label for label in found if folded[label] in ("none", "missing")]
     unclear += ["NA"] * ("NA" in found and any(re.fullmatch("[A-Z]{2}", each) for each in others))
     if unclear:
         raise _question(table, name, unclear)

@@ -16,7 +16,7 @@ _NEO4J = re.compile(
     re.IGNORECASE,
 )
 _NODE_WORDS = {"id", "node", "nodeid", "vertex", "nid", "idx", "index", "uid", "uuid", "key"}
-_CODE_WORDS = {"id", "ids", "uid", "key", "code", "sku", "phone", "fips"}
+_CODE_WORDS = {"id", "ids", "uid", "key", "code", "sku", "phone", "mobile", "fips", "naics", "isbn"}
 _CODE_WORDS |= {"zip", "zipcode", "postcode", "postalcode", "postal", "plz"}
 _FILLERS = _NODE_WORDS | {"name", "user", "account", "address"}
 _END_WORDS = (  # In order of precedence.
@@ -37,6 +37,10 @@ _END_WORDS = (  # In order of precedence.
     ("origin", "destination"),
     ("origin", "dest"),
     ("row", "col"),
+    ("citing", "cited"),
+    ("follower", "followee"),
+    ("payer", "payee"),
+    ("caller", "callee"),
 )
 # Alone, these could be times, or a header that is missing.
 _END_WORDS_OF_IDS = ("start", "end"), ("1", "2"), ("a", "b")
@@ -78,7 +82,9 @@ def is_id_name(name: str) -> bool:
 
 def is_code_name(name: str) -> bool:
     """Whether numbers under this heading would name things, and not measure them."""
-    return bool(_CODE_WORDS.intersection(words(name)[-1:])) or words(name)[:1] == ["id"]
+    is_measure = {"of", "by", "per", "in"}.intersection(words(name)[-2:-1])  # As income_by_zip.
+    is_code = bool(_CODE_WORDS.intersection(words(name)[-1:])) and not is_measure
+    return is_code or words(name)[:1] == ["id"]
 
 
 def is_edge_key_name(name: str) -> bool:
@@ -97,7 +103,7 @@ def named_ends(names: Sequence[str]) -> tuple[str, str] | None:
     pairs = _END_WORDS + _END_WORDS_OF_IDS
     found = []
     for parts, name in by_words.items():
-        rest = tuple(part for part in parts if part in _FILLERS)
+        rest = parts[1:] if parts[2:] == ("id",) else [part for part in parts if part in _FILLERS]
         for rank, (source, target) in enumerate(pairs if len(parts) == len(rest) + 1 else ()):
             other = tuple(target if part == source else part for part in parts)
             if other != parts and other in by_words and (rest or rank < len(_END_WORDS)):
