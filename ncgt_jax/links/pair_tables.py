@@ -29,10 +29,16 @@ def plain_ids(graph: Graph) -> pa.ChunkedArray:
 def open_pairs(
     source: Any, ids: pa.ChunkedArray, edges: TableSchema, config: DataConfig
 ) -> tuple[Table, Ends]:
-    """Columns that are called as those of the `edges` count in any order."""
-    is_named = edges.has_header and not isinstance(source, np.ndarray | list | tuple)
+    """Its ends are in the columns that those of the `edges` are in, if it has them."""
     table = open_edges(source, ids, (), edges, config)
-    names = infer_ends(table, ids, (), edges if is_named else TableSchema())
+    is_listed = isinstance(source, np.ndarray | list | tuple)  # It goes by position.
+    is_alike = table.has_header == edges.has_header and not is_listed
+    names = infer_ends(table, ids, (), edges if is_alike else TableSchema())
+    if not table.has_header and flags_among(table, [name for name in names if name == "3"]):
+        raise NcgtError(
+            f"{table.name}: column 3 could hold ids, or mark which pairs are links. Put a header "
+            "above the table that calls the ends source and target."
+        )
     columns = dict(zip(names, (Column(SOURCE), Column(DESTINATION)), strict=True))
     return table, read_ends(table, TableSchema(columns), ids)
 

@@ -5,6 +5,7 @@ from synthetic import tiny_links
 
 from ncgt_jax import Config, NcgtError, fit, from_links, load_config, load_graph
 from ncgt_jax.links.held_out import with_held_out
+from ncgt_jax.links.pair_tables import read_pairs
 from ncgt_jax.links.pairs import LinkSet, linked, links_of, pairs_of, whole
 
 
@@ -114,3 +115,27 @@ def test_a_graph_with_nothing_to_learn_is_refused(edges, message):
 def test_files_of_pairs_need_the_task():
     with pytest.raises(NcgtError, match=r"data\.test_pairs is for predicting links"):
         load_graph(Config().updated({"data": {"edges": "e.csv", "test_pairs": "t.csv"}}).data)
+
+
+@pytest.mark.parametrize(
+    ("columns", "text"),
+    [
+        (("2", "3"), "11,12,14\n13,15,11\n"),
+        (("2", "3"), "12,14\n15,11\n"),
+        (("2", "3"), "source,target,x\n12,14,11\n15,11,13\n"),
+        (("3", "2"), "11,14,12\n13,11,15\n"),
+        (("2", "1"), "14,12\n11,15\n"),
+    ],
+)
+def test_pairs_without_a_header_are_in_the_columns_of_training(columns, text, tmp_path):
+    edges, pairs = tmp_path / "edges.csv", tmp_path / "pairs.csv"
+    edges.write_text("13,11,12\n14,12,13\n15,13,14\n11,14,15\n")
+    pairs.write_text(text)
+    graph = from_links(edges, edge_columns=columns, link_kind="directed", test_pairs=pairs)
+    expected = {("12", "14"), ("15", "11")}
+    assert named(graph, read_pairs(pairs, graph, Config().data)) == expected
+    assert named(graph, pairs_of(graph).test[:, :2]) == expected
+    pairs.write_text("12,14,1\n15,11,0\n")
+    if "3" in columns:
+        with pytest.raises(NcgtError, match="Put a header"):
+            read_pairs(pairs, graph, Config().data)
