@@ -10,7 +10,7 @@ from jaxtyping import Float
 from sklearn.preprocessing import normalize
 
 from ncgt_jax import Graph
-from ncgt_jax.links.pairs import Ends, LinkSet, Universe, links_of, seen
+from ncgt_jax.links.pairs import Ends, links_of, pairs_of, seen
 
 Scorer = Callable[[Ends], Float[np.ndarray, "pairs ..."]]
 _FOLDS, _NEGATIVES_A_LINK, _RESTART = 10, 4, 0.15
@@ -35,8 +35,8 @@ def pair_scores(graph: Graph) -> Scorer:
 
 def boosted_scorers(graph: Graph, seeds: range) -> list[Scorer]:
     """Each link is described on the graph less its fold. The last fold stops the boosting."""
-    random, universe = np.random.default_rng(0), Universe.of(graph)
-    known, folds = LinkSet.of(seen(graph).adjacency), []
+    random, universe = np.random.default_rng(0), pairs_of(graph)
+    known, folds = seen(graph), []
     for hidden in np.array_split(random.permutation(links_of(graph)), _FOLDS):
         count = _NEGATIVES_A_LINK * len(hidden)
         others = universe.unlinked(lambda size: universe.draw(random, size), known, count)

@@ -11,7 +11,7 @@ from ncgt_jax.describe.quantiles import fit_knots, normal_scores
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.links.likeness import Likeness
 from ncgt_jax.links.negatives import Negatives
-from ncgt_jax.links.pairs import DIRECTED, TARGETS, UNDIRECTED, Ends, links_of
+from ncgt_jax.links.pairs import DIRECTED, TARGETS, UNDIRECTED, Ends, links_of, pairs_of
 from ncgt_jax.links.selector import PairContexts, PairSelector
 
 _FITTED_ON = 1000  # Links, and as many other pairs.
@@ -27,7 +27,7 @@ class PairDescriber:
         self.negatives = Negatives(graph, edges.undirected)
         columns = encode_columns(graph, fitted) if use_features else Columns.none(graph.num_nodes)
         self.summary, self.likeness = columns.summary, Likeness(columns, fitted)
-        self._universe = self.negatives.universe
+        self._pairs = pairs_of(graph)
         self._totals = edges.totals * (edges.degrees > 0)
         self._volume = self._totals.sum()
         self._outgoing = np.diff(edges.directed.indptr).astype(np.int32)
@@ -40,7 +40,7 @@ class PairDescriber:
         edges = self.edges.among(nodes) * (mask[:, None] & mask[:, :, None])
         forward, back = edges[:, 0, 1].copy(), edges[:, 1, 0].copy()
         joining = np.maximum(forward, back)
-        is_directed = self._universe.kind == DIRECTED
+        is_directed = self._pairs.kind == DIRECTED
         back *= is_directed  # The link the other way round is another link, and may be seen.
         edges[:, 0, 1], edges[:, 1, 0] = 0, back
 
@@ -48,7 +48,7 @@ class PairDescriber:
         degrees[:, :2] -= (joining > 0)[:, None]
         totals[:, :2] = (totals[:, :2] - joining[:, None]) * (degrees[:, :2] > 0)
         volumes = np.maximum(self._volume - 2 * joining, 1)
-        own = [np.log1p(degrees), np.log1p(totals), self._universe.sides[nodes] == TARGETS]
+        own = [np.log1p(degrees), np.log1p(totals), self._pairs.sides[nodes] == TARGETS]
         if is_directed:
             outgoing, incoming = self._outgoing[nodes], self._incoming[nodes]
             outgoing[:, 0] -= forward > 0
@@ -63,7 +63,8 @@ class PairDescriber:
         measures = [
             standing[:, :2].reshape(len(pairs), -1),
             _walk_measures(contexts, totals[:, :2], volumes),
-            _neighbour_measures(contexts, degrees[:, :2]),
+            np.log1p(contexts.shared),
+            contexts.shared[:, :1] / degrees[:, :2].clip(min=1),
             _direction_measures(edges) if is_directed else back[:, None],
             of_pair,
         ]
@@ -96,8 +97,8 @@ class PairDescriber:
 
     def _ordered(self, pairs: Ends) -> Ends:
         """Where order means nothing, the end with fewer links is first, however it was given."""
-        pairs = self._universe.oriented(pairs)
-        if self._universe.kind != UNDIRECTED:
+        pairs = self._pairs.oriented(pairs)
+        if self._pairs.kind != UNDIRECTED:
             return pairs
         is_turned = self.edges.degrees[pairs[:, 0]] > self.edges.degrees[pairs[:, 1]]
         return np.where(is_turned[:, None], pairs[:, ::-1], pairs)
@@ -135,13 +136,6 @@ def _walk_measures(
             np.log1p(component),
         ]
     )
-
-
-def _neighbour_measures(
-    contexts: PairContexts, degrees: Float[np.ndarray, "pairs 2"]
-) -> Float[np.ndarray, "pairs width"]:
-    shared = contexts.shared[:, :1]
-    return np.hstack([np.log1p(contexts.shared), shared / degrees.clip(min=1)])
 
 
 def _direction_measures(

@@ -37,7 +37,7 @@ def explain_pair(linker: Linker, source: int, target: int) -> PairExplanation:
     graph, inputs, pair = linker.graph, linker.describer, np.array([[source, target]])
     if source == target:
         raise NcgtError("A node has no link with itself to explain. Give two different nodes.")
-    if linker.universe.sides[source] == linker.universe.sides[target] >= 0:
+    if linker.pairs.sides[source] == linker.pairs.sides[target] >= 0:
         raise NcgtError("Links are two-sided, and both of these nodes are on one side.")
     outputs = next(linker.run.predictor.outputs(graph, pair))
     found = inputs.describe(pair)
@@ -68,35 +68,26 @@ def explain_pair(linker: Linker, source: int, target: int) -> PairExplanation:
 def _paths(
     strengths: sp.csr_array, totals: np.ndarray, source: int, target: int
 ) -> list[tuple[list[int], float]]:
-    starts, ends = (
-        np.setdiff1d(strengths[[end]].indices, (source, target)) for end in (source, target)
-    )
-    first, last = (strengths[[end]].toarray()[0] / totals for end in (source, target))
-    shared, across = np.intersect1d(starts, ends), strengths[starts][:, ends].tocoo()
-    near, far = starts[across.row], ends[across.col]
-    merits = first[near] * across.data * last[far]
-    best = np.argsort(-merits, kind="stable")[:MOST_PATHS]
-    shared = shared[np.argsort(-(first * last * totals)[shared], kind="stable")[:MOST_PATHS]]
-    middles = [[node] for node in shared] + [[near[at], far[at]] for at in best]
-    paths = [[source, *middle, target] for middle in middles] or _shortest(
-        strengths, source, target
-    )
-
-    def chance(path: list[int]) -> float:
-        leaving = totals[path[:-1]] - np.eye(len(path) - 1)[0] * strengths[source, target]
-        return float(np.prod(strengths[path[:-1], path[1:]] / leaving))
-
-    return sorted(((path, chance(path)) for path in paths), key=lambda each: -each[1])[:MOST_PATHS]
-
-
-def _shortest(strengths: sp.csr_array, source: int, target: int) -> list[list[int]]:
-    """One, if there is any but their own edge."""
-    edges = strengths.copy()
-    leaving = slice(edges.indptr[target], edges.indptr[target + 1])
-    edges.data[leaving] *= edges.indices[leaving] != source
-    edges.eliminate_zeros()
-    _, onward = csgraph.breadth_first_order(edges, target)
-    path = [source]
+    """On the graph without their own link."""
+    if own := strengths[source, target]:
+        strengths, totals = strengths.copy(), totals.copy()
+        strengths[[source, target], [target, source]], totals[source] = 0, totals[source] - own
+        strengths.eliminate_zeros()
+    first, last = strengths[[source]], strengths[[target]]
+    leaving = first.data / totals[source] / totals[first.indices]
+    shared, near, far = np.intersect1d(first.indices, last.indices, return_indices=True)
+    paths = [[source, node, target] for node in shared]
+    chances = list(leaving[near] * last.data[far])
+    across = strengths[first.indices][:, last.indices].tocoo()
+    longer = leaving[across.row] * across.data * (last.data / totals[last.indices])[across.col]
+    for at in np.argsort(-longer, kind="stable")[:MOST_PATHS]:
+        paths.append([source, first.indices[across.row[at]], last.indices[across.col[at]], target])
+        chances.append(longer[at])
+    if paths:
+        return sorted(zip(paths, chances, strict=True), key=lambda each: -each[1])[:MOST_PATHS]
+    onward, path = csgraph.breadth_first_order(strengths, target)[1], [source]
     while onward[path[-1]] >= 0:
         path.append(int(onward[path[-1]]))
-    return [path] if len(path) > 1 else []
+    if len(path) == 1:
+        return []
+    return [(path, np.prod(strengths[path[:-1], path[1:]] / totals[path[:-1]]))]

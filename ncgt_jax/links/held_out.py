@@ -1,6 +1,6 @@
 """Which links validation and the test get, and the unlinked pairs that they are ranked among."""
 
-import dataclasses
+import functools
 import logging
 
 import numpy as np
@@ -10,21 +10,18 @@ from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.links.pairs import (
-    DIRECTED,
     EITHER,
     SOURCES,
     TARGETS,
-    TWO_SIDED,
-    UNDIRECTED,
-    LinkSet,
+    Ends,
     Pairs,
-    Universe,
     linked,
     links_of,
     pairs_of,
     seen,
     with_pairs,
 )
+from ncgt_jax.schema.record import DIRECTED, TWO_SIDED, UNDIRECTED
 from ncgt_jax.wording import counted
 
 _log = logging.getLogger(__name__)
@@ -50,10 +47,8 @@ def plain_pairs(graph: Graph, kind: str, is_one_way: bool | None = False) -> Gra
         )
         notes += (f"Links are {kind.replace('_', '-')}, as {why}. data.link_kind overrides that.",)
     sides = np.where(is_target, TARGETS, np.where(is_source, SOURCES, EITHER))
-    sides = sides if kind == TWO_SIDED else np.full(len(sides), EITHER)
-    return with_pairs(
-        graph.changed(notes=notes), Pairs(kind, ("", ""), False, sides.astype(np.int8))
-    )
+    sides = np.where(kind == TWO_SIDED, sides, EITHER).astype(np.int8)
+    return with_pairs(graph.changed(notes=notes), Pairs(kind, ("", ""), False, sides))
 
 
 def _direction(graph: Graph, is_one_way: bool | None) -> tuple[str, str]:
@@ -78,23 +73,21 @@ def with_held_out(graph: Graph, config: DataConfig) -> Graph:
         _log.info("Links are %s.", pairs_of(graph).kind.replace("_", "-"))
     if config.link_kind not in ("", "auto", kind := pairs_of(graph).kind):
         raise NcgtError(f"The graph's links were read as {kind}: give link_kind to from_links.")
-    if pairs_of(graph).is_split:
+    if (pairs := pairs_of(graph)).is_split:
         return graph
-    held = {"val": pairs_of(graph).val, "test": pairs_of(graph).test}
     total = len(links_of(graph))
     for number, (split, most) in enumerate(_MOST_HELD_OUT.items()):
         random = np.random.default_rng([config.split_seed, number])
-        if not len(held[split]):
-            left = links_of(seen(graph, without=linked(np.vstack([*held.values()]))))
+        if not len(rows := getattr(pairs, split)):
+            left = links_of(seen(graph, without=pairs.held_links))
             count = min(round(getattr(config, f"{split}_fraction") * total), most, len(left))
-            held[split] = _marked(left[np.sort(random.choice(len(left), count, replace=False))], 1)
-        if len(held[split]) and held[split][:, 2].all():
-            held[split] = np.vstack([held[split], _negatives(graph, held, split, random)])
-    graph = with_pairs(
-        graph, pairs_of(graph)._replace(val=held["val"], test=held["test"], is_split=True)
-    )
-    taught = len(links_of(seen(graph, without=linked(np.vstack([*held.values()])))))
-    val, test = (len(linked(held[split])) for split in ("val", "test"))
+            rows = _marked(left[np.sort(random.choice(len(left), count, replace=False))], 1)
+        if len(rows) and rows[:, 2].all():
+            rows = np.vstack([rows, _negatives(graph, pairs, split, rows[:, :2], random)])
+        pairs = pairs._replace(**{split: rows})
+    graph = with_pairs(graph, pairs._replace(is_split=True))
+    taught = len(links_of(seen(graph, without=pairs.held_links)))
+    val, test = len(linked(pairs.val)), len(linked(pairs.test))
     if taught < _LEAST_TAUGHT or not val:
         raise NcgtError(
             f"The graph is too small to split: {counted(total, 'link')} would leave {taught} to "
@@ -103,25 +96,21 @@ def with_held_out(graph: Graph, config: DataConfig) -> Graph:
         )
     note = f"Links: {taught:,} to learn from, {val:,} for validation, {test:,} for the test."
     _log.info("%s", note)
-    return dataclasses.replace(graph, notes=(*graph.notes, note))
+    return graph.changed(notes=(*graph.notes, note))
 
 
-def _marked(pairs: Int[np.ndarray, "pairs 2"], is_linked: int) -> Int[np.ndarray, "pairs 3"]:
+def _marked(pairs: Ends, is_linked: int) -> Int[np.ndarray, "pairs 3"]:
     return np.column_stack([pairs, np.full(len(pairs), is_linked)]).astype(np.int32)
 
 
 def _negatives(
-    graph: Graph, held: dict[str, np.ndarray], split: str, random: np.random.Generator
+    graph: Graph, pairs: Pairs, split: str, links: Ends, random: np.random.Generator
 ) -> Int[np.ndarray, "pairs 3"]:
     """As many random pairs as there are links, or fewer if few exist. None is in both splits."""
-    unknown = linked(held["test"]) if split == "val" else None
-    known = seen(graph, without=unknown, adding=linked(np.vstack([held["val"], held[split]])))
-    others = np.vstack([*held.values()])
-    taken = LinkSet.of(seen(known, adding=others[others[:, 2] == 0, :2]).adjacency)
-    universe, count = Universe.of(graph), len(held[split])
-
-    def drawn(size: int) -> Int[np.ndarray, "pairs 2"]:
-        return universe.unlinked(lambda more: universe.draw(random, more), taken, size)
-
-    pairs = np.vstack([drawn(count), drawn(count)])  # The second lot stands in for repeats.
-    return _marked(pairs[np.sort(np.unique(pairs, axis=0, return_index=True)[1])][:count], 0)
+    known = seen(graph, without=linked(pairs.test) if split == "val" else None)
+    unlinked = pairs.test[pairs.test[:, 2] == 0]
+    taken = seen(known, adding=np.vstack([links, pairs.val[:, :2], unlinked[:, :2]]))
+    offer = functools.partial(pairs.draw, random)
+    # The second lot stands in for repeats.
+    drawn = np.vstack([pairs.unlinked(offer, taken, len(links)) for _ in range(2)])
+    return _marked(drawn[np.sort(np.unique(drawn, axis=0, return_index=True)[1])][: len(links)], 0)

@@ -1,14 +1,12 @@
 """What a trained model of links says about pairs, of its own graph or a changed one."""
 
-import logging
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from ncgt_jax.analysis.predict import id_texts, rows_of
-from ncgt_jax.config import DataConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.graph.related import as_encoded
@@ -16,15 +14,8 @@ from ncgt_jax.learners.interface import Run
 from ncgt_jax.learners.networks import Networks
 from ncgt_jax.links.describer import PairDescriber
 from ncgt_jax.links.held_out import plain_pairs
-from ncgt_jax.links.pair_tables import read_pairs
-from ncgt_jax.links.pairs import Ends, Universe, given_ids, pairs_of, whole
+from ncgt_jax.links.pairs import Ends, given_ids, pairs_of, whole
 from ncgt_jax.links.task import Links, pair_logits
-from ncgt_jax.wording import counted
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_log = logging.getLogger(__name__)
 
 
 class Linker:
@@ -33,8 +24,8 @@ class Linker:
     def __init__(self, run: Run, graph: Graph | None = None) -> None:
         assert isinstance(run.task, Links)
         self.run, self.task = run, run.task
-        self.graph = self.task.whole if graph is None else whole(_as_trained(run, graph))
-        self.universe = Universe.of(self.graph)
+        self.graph = whole(run.task.graph if graph is None else _as_trained(run, graph))
+        self.pairs = pairs_of(self.graph)
 
     @property
     def describer(self) -> PairDescriber:
@@ -44,29 +35,16 @@ class Linker:
 
     def logits(self, pairs: Ends) -> Float[np.ndarray, " pairs"]:
         """Means over the seeds. A pair that comes twice, either way round, is worked out once."""
-        first, second = self.universe.oriented(pairs).astype(np.int64).T
-        keys, back = np.unique(first * self.graph.num_nodes + second, return_inverse=True)
-        distinct = np.column_stack(np.divmod(keys, self.graph.num_nodes))
+        distinct, back = np.unique(self.pairs.oriented(pairs), axis=0, return_inverse=True)
         logits = pair_logits(self.run.predictor, self.graph, distinct)
-        return self.task.estimates(logits)[back, 0]
+        return self.task.estimates(logits)[back.ravel(), 0]
 
     def scores(self, logits: Float[np.ndarray, " pairs"]) -> Float[np.ndarray, " pairs"]:
         return self.task.columns(logits[:, None], self.run.calibration)["score"]
 
     def named(self, pairs: Ends) -> dict[str, list[str]]:
         ends = enumerate(("source", "target"))
-        return {name: given_ids(self.graph, pairs[:, end], end) for end, name in ends}
-
-    def table(self, source: Any, config: DataConfig) -> "pd.DataFrame":
-        import pandas as pd
-
-        pairs = read_pairs(source, self.graph, config)
-        is_pair, logits = pairs[:, 0] != pairs[:, 1], np.full(len(pairs), np.nan)
-        logits[is_pair] = self.logits(pairs[is_pair])
-        if loops := int((~is_pair).sum()):
-            fault = counted(loops, "pair")
-            _log.warning("Warning: no score for %s of a node with itself.", fault)
-        return pd.DataFrame(self.named(pairs) | {"score": self.scores(logits)})
+        return {name: given_ids(self.graph, end, pairs[:, end]) for end, name in ends}
 
 
 def rows_at(graph: Graph, ids: Iterable[Any] | None, end: int | None = None) -> Rows:

@@ -1,6 +1,7 @@
 """A trained model of links, as Python sees it."""
 
 import functools
+import logging
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -12,16 +13,19 @@ from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.changed import later_config
 from ncgt_jax.graph.given_types import type_of_ids, typed
 from ncgt_jax.graph.record import Graph
-from ncgt_jax.links.explain import PairExplanation, explain_pair
+from ncgt_jax.links.explain import explain_pair
 from ncgt_jax.links.linker import Linker, rows_at
+from ncgt_jax.links.pair_tables import plain_ids, read_pairs
 from ncgt_jax.links.pairs import SOURCES, TARGETS, TWO_SIDED, given_ids, pairs_of
 from ncgt_jax.links.reading import from_links
 from ncgt_jax.links.suggest import suggest
 from ncgt_jax.model import Model
+from ncgt_jax.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_log = logging.getLogger(__name__)
 _MOST_SHOWN = 10
 
 
@@ -29,8 +33,15 @@ class LinkModel(Model):
     def score_pairs(
         self, pairs: Any, *, graph: Graph | None = None, **settings: Any
     ) -> "pd.DataFrame":
-        table = self._linker(graph).table(pairs, later_config(self.graph, **settings))
-        return typed(table, self._end_types)
+        import pandas as pd
+
+        linker = self._linker(graph)
+        rows = read_pairs(pairs, linker.graph, later_config(self.graph, **settings))
+        is_pair, scores = rows[:, 0] != rows[:, 1], np.full(len(rows), np.nan)
+        scores[is_pair] = linker.scores(linker.logits(rows[is_pair]))
+        if loops := int((~is_pair).sum()):
+            _log.warning("Warning: no score for %s of a node with itself.", counted(loops, "pair"))
+        return typed(pd.DataFrame(linker.named(rows) | {"score": scores}), self._end_types)
 
     def suggest(
         self,
@@ -94,9 +105,7 @@ class LinkModel(Model):
         return from_links(**{"edges": None} | given, like=self.graph)
 
     def _listed_ids(self) -> tuple[list[str], list[str]]:
-        rows = np.arange(self.graph.num_nodes)
-        plain = [name for end in (SOURCES, TARGETS) for name in given_ids(self.graph, rows, end)]
-        return plain, [*self.graph.schema.edges.columns][:2]
+        return plain_ids(self.graph).to_pylist(), [*self.graph.schema.edges.columns][:2]
 
     def _embeddings_by_seed(self) -> Iterator[tuple[int, Float[np.ndarray, "nodes hidden"]]]:
         yield 0, self.embed()
@@ -104,22 +113,18 @@ class LinkModel(Model):
     def _findings(self) -> dict[str, Any]:
         """The likeliest new link of each of a few random nodes."""
         linker, graph = self._own_linker, self._own_linker.graph
-        rows = np.sort(np.random.default_rng(0).permutation(linker.universe.sources)[:_MOST_SHOWN])
-        best = suggest(linker, [graph.ids[row] for row in rows], 1, None)
+        rows = np.random.default_rng(0).permutation(linker.pairs.nodes_at(SOURCES))[:_MOST_SHOWN]
+        best = suggest(linker, [graph.ids[row] for row in sorted(rows)], 1, None)
         best = best.sort_values("score", ascending=False)
-        found: list[PairExplanation] = list(map(self.explain, best["source"], best["target"]))
-        return {"suggestions": found}
+        return {"suggestions": list(map(self.explain, best["source"], best["target"]))}
 
     @functools.cached_property
     def _end_types(self) -> dict[str, str]:
         """With two sides, each has a type of its own."""
-        pairs = pairs_of(self.graph)
-        if pairs.kind != TWO_SIDED or self.graph.encoding.id_type:
+        if pairs_of(self.graph).kind != TWO_SIDED or self.graph.encoding.id_type:
             return self._types
-        by_end = (
-            given_ids(self.graph, np.flatnonzero(pairs.sides == end), end) for end in range(2)
-        )
-        return dict(zip(("source", "target"), map(type_of_ids, by_end), strict=True))
+        ends = enumerate(("source", "target"))
+        return {name: type_of_ids(given_ids(self.graph, end)) for end, name in ends}
 
     @functools.cached_property
     def _own_linker(self) -> Linker:

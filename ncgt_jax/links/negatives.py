@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from jaxtyping import Float, Int
 
 from ncgt_jax.graph.record import Graph
-from ncgt_jax.links.pairs import DIRECTED, TWO_SIDED, UNDIRECTED, Ends, LinkSet, Universe
+from ncgt_jax.links.pairs import DIRECTED, TWO_SIDED, UNDIRECTED, Ends, pairs_of
 
 HARD_SHARE = 0.5
 # One step gives a directed link turned round. Two would stay on the same of two sides.
@@ -19,15 +19,15 @@ class Negatives:
 
     def __init__(self, graph: Graph, strengths: sp.csr_array) -> None:
         """`strengths` are those of the undirected edges that the walks follow."""
-        self.universe, self._graph, self._strengths = Universe.of(graph), graph, strengths
-        self._lengths = _LENGTHS[self.universe.kind]
+        self._pairs, self._graph, self._strengths = pairs_of(graph), graph, strengths
+        self._lengths, self._size = _LENGTHS[self._pairs.kind], self._pairs.size
 
     def draw(self, random: np.random.Generator, count: int) -> Ends:
         def offer(size: int) -> Ends:
             is_hard = random.random((size, 1)) < HARD_SHARE
-            return np.where(is_hard, self._walked(random, size), self.universe.draw(random, size))
+            return np.where(is_hard, self._walked(random, size), self._pairs.draw(random, size))
 
-        return self.universe.unlinked(offer, self._links, count)
+        return self._pairs.unlinked(offer, self._graph, count)
 
     def log_excess(
         self, walks: Float[np.ndarray, "pairs lengths"], volumes: Float[np.ndarray, " pairs"]
@@ -37,8 +37,8 @@ class Negatives:
         `walks` are the chances of walks of 1 step and more, times the strength of their start.
         """
         chances = walks[:, np.array(self._lengths) - 1].mean(1) / volumes
-        ways = 1 if self.universe.kind == DIRECTED else 2  # From either end.
-        return np.log(1 - HARD_SHARE + HARD_SHARE * ways * chances * self.universe.size)
+        ways = 1 if self._pairs.kind == DIRECTED else 2  # From either end.
+        return np.log(1 - HARD_SHARE + HARD_SHARE * ways * chances * self._size)
 
     def _walked(self, random: np.random.Generator, count: int) -> Ends:
         """From a node drawn by its strength, so from the end of a link."""
@@ -57,7 +57,3 @@ class Negatives:
     @functools.cached_property
     def _bounds(self) -> Float[np.ndarray, " edges_and_one"]:
         return np.append(0, self._strengths.data.cumsum(dtype=np.float64))
-
-    @functools.cached_property
-    def _links(self) -> LinkSet:
-        return LinkSet.of(self._graph.adjacency)

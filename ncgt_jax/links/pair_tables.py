@@ -9,7 +9,7 @@ from jaxtyping import Bool, Int
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
-from ncgt_jax.links.pairs import EITHER, LinkSet, Universe, pairs_of, seen
+from ncgt_jax.links.pairs import EITHER, are_edges, pairs_of, seen
 from ncgt_jax.schema.edges import flags_among, infer_ends
 from ncgt_jax.schema.ends import Ends, open_edges, read_ends, read_flags
 from ncgt_jax.schema.record import DESTINATION, SOURCE, Column, TableSchema
@@ -77,13 +77,13 @@ def held_out_pairs(
 ) -> Int[np.ndarray, "pairs 3"]:
     """Each once and in a fixed order, with 1 for a link."""
     name, is_link = table.name, _are_links(table, ends, notes)
-    given = Universe.of(graph).oriented(rows_of_pairs(ends, graph))
+    given = pairs_of(graph).oriented(rows_of_pairs(ends, graph))
     rows = np.unique(np.column_stack([given, is_link]).astype(np.int32), axis=0)
     if len(torn := rows[1:][(rows[1:, :2] == rows[:-1, :2]).all(1)]):
         shown = examples(graph.ids[row] for row in torn[0, :2])
         raise NcgtError(f"{name} gives {counted(len(torn), 'pair')} as linked and not: {shown}.")
     is_loop = rows[:, 0] == rows[:, 1]
-    is_edge = LinkSet.of(seen(graph).adjacency).holds(rows[:, :2]) & ~is_loop
+    is_edge = are_edges(seen(graph), rows) & ~is_loop
     is_denied = is_edge & (rows[:, 2] == 0)
     for count, fault in (
         (len(given) - len(rows), "left out, as repeats"),

@@ -29,6 +29,43 @@ class Pairs(NamedTuple):
     val: Int[np.ndarray, "val_pairs 3"] = _NONE  # int32: two nodes, and 1 if they are linked
     test: Int[np.ndarray, "test_pairs 3"] = _NONE
 
+    @property
+    def held_links(self) -> Ends:
+        return linked(np.vstack([self.val, self.test]))
+
+    @property
+    def size(self) -> int:
+        """How many pairs could be links."""
+        sources, targets = len(self.nodes_at(SOURCES)), len(self.nodes_at(TARGETS))
+        if self.kind == TWO_SIDED:
+            return sources * targets
+        return sources * (sources - 1) // (1 if self.kind == DIRECTED else 2)
+
+    def nodes_at(self, end: int) -> Rows:
+        """Those that could be that end of a link."""
+        return np.flatnonzero(self.sides == (end if self.kind == TWO_SIDED else EITHER))
+
+    def draw(self, random: np.random.Generator, count: int) -> Ends:
+        return np.column_stack([random.choice(self.nodes_at(end), count) for end in range(2)])
+
+    def oriented(self, pairs: Ends) -> Ends:
+        """One spelling for each pair: the sources' side first, or else the lower number."""
+        if self.kind == UNDIRECTED:
+            return np.sort(pairs, axis=1)
+        is_turned = (self.sides[pairs[:, 0]] == TARGETS) | (self.sides[pairs[:, 1]] == SOURCES)
+        return np.where(is_turned[:, None], pairs[:, ::-1], pairs)
+
+    def unlinked(self, offer: Callable[[int], Ends], graph: Graph, count: int) -> Ends:
+        """The first so many of the pairs on offer that are neither links nor one node twice."""
+        found = np.zeros((0, 2), np.int32)
+        for _ in range(_MOST_ROUNDS):
+            if len(found) >= count:
+                return found[:count]
+            pairs = self.oriented(offer(2 * count + 64)).astype(np.int32)
+            is_open = ~are_edges(graph, pairs) & (pairs[:, 0] != pairs[:, 1])
+            found = np.vstack([found, pairs[is_open]])
+        raise NcgtError("Nearly every pair of nodes is linked, so there are no links to predict.")
+
 
 def pairs_of(graph: Graph) -> Pairs:
     return Pairs(**graph.of_task)
@@ -39,68 +76,15 @@ def with_pairs(graph: Graph, pairs: Pairs) -> Graph:
     return graph.changed(task="links", of_task=pairs._asdict(), schema=schema)
 
 
-def given_ids(graph: Graph, rows: Rows, end: int) -> list[str]:
-    """As the user wrote them in that column."""
-    prefix = pairs_of(graph).prefixes[end]
-    return [graph.ids[row].removeprefix(prefix) for row in rows]
+def given_ids(graph: Graph, end: int, rows: Rows | None = None) -> list[str]:
+    """As the user wrote them in that column. By default, of all that could be there."""
+    pairs = pairs_of(graph)
+    rows = pairs.nodes_at(end) if rows is None else rows
+    return [graph.ids[row].removeprefix(pairs.prefixes[end]) for row in rows]
 
 
-class LinkSet(NamedTuple):
-    """Ordered pairs, to look many up at once."""
-
-    keys: Int[np.ndarray, " links"]  # Rising.
-    nodes: int
-
-    @classmethod
-    def of(cls, adjacency: sp.csr_array) -> "LinkSet":
-        nodes = adjacency.shape[0]
-        starts = np.repeat(np.arange(nodes, dtype=np.int64) * nodes, np.diff(adjacency.indptr))
-        return cls(np.sort(starts + adjacency.indices, kind="stable"), nodes)
-
-    def holds(self, pairs: Ends) -> Bool[np.ndarray, " pairs"]:
-        wanted = pairs[:, 0].astype(np.int64) * self.nodes + pairs[:, 1]
-        return self.keys.searchsorted(wanted, "right") > self.keys.searchsorted(wanted)
-
-
-class Universe(NamedTuple):
-    """All the pairs that could be links."""
-
-    kind: str
-    sides: Int[np.ndarray, " nodes"]
-    sources: Rows
-    targets: Rows
-
-    @classmethod
-    def of(cls, graph: Graph) -> "Universe":
-        kind, sides = pairs_of(graph).kind, pairs_of(graph).sides
-        wanted = (SOURCES, TARGETS) if kind == TWO_SIDED else (EITHER, EITHER)
-        return cls(kind, sides, *(np.flatnonzero(sides == side) for side in wanted))
-
-    @property
-    def size(self) -> int:
-        if self.kind == TWO_SIDED:
-            return len(self.sources) * len(self.targets)
-        return len(self.sources) * (len(self.sources) - 1) // (1 if self.kind == DIRECTED else 2)
-
-    def draw(self, random: np.random.Generator, count: int) -> Ends:
-        return np.column_stack([random.choice(side, count) for side in self[2:]])
-
-    def oriented(self, pairs: Ends) -> Ends:
-        """One spelling for each pair: the sources' side first, or else the lower number."""
-        if self.kind == UNDIRECTED:
-            return np.sort(pairs, axis=1)
-        is_turned = (self.sides[pairs[:, 0]] == TARGETS) | (self.sides[pairs[:, 1]] == SOURCES)
-        return np.where(is_turned[:, None], pairs[:, ::-1], pairs)
-
-    def unlinked(self, offer: Callable[[int], Ends], links: LinkSet, count: int) -> Ends:
-        """The first so many of the pairs on offer that are neither links nor one node twice."""
-        found = np.zeros((0, 2), np.int32)
-        for _ in range(_MOST_ROUNDS):
-            if len(found) >= count:
-                return found[:count]
-            pairs = self.oriented(offer(2 * count + 64)).astype(np.int32)
-            found = np.vstack([found, pairs[~links.holds(pairs) & (pairs[:, 0] != pairs[:, 1])]])
-        raise NcgtError("Nearly every pair of nodes is linked, so there are no links to predict.")
+def are_edges(graph: Graph, pairs: Ends) -> Bool[np.ndarray, " pairs"]:
+    return graph.adjacency[pairs[:, 0], pairs[:, 1]] > 0 if len(pairs) else np.zeros(0, bool)
 
 
 def linked(rows: Int[np.ndarray, "pairs 3"]) -> Ends:
@@ -112,7 +96,7 @@ def links_of(graph: Graph) -> Ends:
     """Each once, and no self-loop."""
     edges = (graph.adjacency if pairs_of(graph).kind == DIRECTED else graph.undirected).tocoo()
     ends = np.column_stack([edges.row, edges.col])
-    is_spelt_so = (Universe.of(graph).oriented(ends) == ends).all(1)
+    is_spelt_so = (pairs_of(graph).oriented(ends) == ends).all(1)
     return ends[is_spelt_so & (edges.row != edges.col)]
 
 
@@ -140,4 +124,4 @@ def seen(graph: Graph, *, without: Ends | None = None, adding: Ends | None = Non
 
 def whole(graph: Graph) -> Graph:
     """With every link that the user gave, held out or not."""
-    return seen(graph, adding=linked(np.vstack([pairs_of(graph).val, pairs_of(graph).test])))
+    return seen(graph, adding=pairs_of(graph).held_links)

@@ -15,18 +15,7 @@ from ncgt_jax.graph.memory import config_for, with_warnings
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.links.held_out import plain_pairs
 from ncgt_jax.links.pair_tables import held_out_pairs, open_pairs, plain_ids
-from ncgt_jax.links.pairs import (
-    SOURCES,
-    TARGETS,
-    LinkSet,
-    Pairs,
-    given_ids,
-    linked,
-    links_of,
-    pairs_of,
-    whole,
-    with_pairs,
-)
+from ncgt_jax.links.pairs import Pairs, given_ids, linked, links_of, pairs_of, whole, with_pairs
 from ncgt_jax.schema.ends import Ends, check_new_ids, prefixed, read_edges
 from ncgt_jax.schema.file import read_schema
 from ncgt_jax.schema.keys import are_row_numbers, matched_key
@@ -188,12 +177,12 @@ def _two_sided(
 ) -> Graph:
     tables = []
     for end, side in enumerate(sides):
-        old = given_ids(like, np.flatnonzero(pairs_of(like).sides == end), end) if like else []
-        ids = distinct(ends.mentioned(end), text_column(old))
+        old = text_column(given_ids(like, end) if like else [])
+        ids = distinct(ends.mentioned(end), old)
         if side and not config.id_column and (name := side.table.find(ends.names[end])):
-            side = _Side(*keyed(side.table, name, ids[:0] if not like else text_column(old)))
+            side = _Side(*keyed(side.table, name, old))
         tables.append(side or _Side(table_of_ids(ends, ids), "id"))
-        unknown = ids.filter(positions(ids, joined(tables[end].ids, text_column(old))) == ABSENT)
+        unknown = ids.filter(positions(ids, joined(tables[end].ids, old)) == ABSENT)
         if len(unknown) and "unknown_edges" not in config.drop:
             raise NcgtError(
                 f"{ends.name}: column {ends.names[end]!r} has {counted(len(unknown), 'id')} that "
@@ -208,9 +197,8 @@ def _two_sided(
     notes.append(f"Links are two-sided, between {' and '.join(counts)}.")
     table, config = _stacked(tables, prefixes), dataclasses.replace(config, id_column="id")
     graph = build_graph(table, ends.with_prefixes(prefixes), None, config, like)
-    is_source = positions(text_column(graph.ids), table.text("id")) < len(tables[0].table)
-    by_side = np.where(is_source, SOURCES, TARGETS).astype(np.int8)
-    return with_pairs(graph, Pairs(TWO_SIDED, prefixes, False, by_side))
+    is_target = positions(text_column(graph.ids), table.text("id")) >= len(tables[0].table)
+    return with_pairs(graph, Pairs(TWO_SIDED, prefixes, False, is_target.astype(np.int8)))
 
 
 def _stacked(sides: list[_Side], prefixes: tuple[str, ...]) -> Table:
@@ -230,7 +218,7 @@ def _stacked(sides: list[_Side], prefixes: tuple[str, ...]) -> Table:
 
 def _old_edges(like: Graph) -> list[tuple[Any, ...]]:
     links = links_of(graph := whole(like))
-    columns: list[Any] = [given_ids(like, links[:, end], end) for end in range(2)]
+    columns: list[Any] = [given_ids(like, end, links[:, end]) for end in range(2)]
     columns += [graph.adjacency[links[:, 0], links[:, 1]]] * bool(like.schema.edges.first(WEIGHT))
     return list(zip(*columns, strict=True))
 
@@ -239,8 +227,8 @@ def _without_tested(
     graph: Graph, val: np.ndarray, test: np.ndarray, notes: list[str]
 ) -> np.ndarray:
     """Validation must not choose the model on what the test then scores."""
-    tested = LinkSet(test[:, 0].astype(np.int64) * graph.num_nodes + test[:, 1], graph.num_nodes)
-    is_shared = tested.holds(val[:, :2])
+    keys = (np.ravel_multi_index(each[:, :2].T, graph.adjacency.shape) for each in (val, test))
+    is_shared = np.isin(next(keys), next(keys))
     if len(shared := linked(val[is_shared])):
         raise NcgtError(
             f"data.val_pairs and data.test_pairs share {counted(len(shared), 'link')}, such as "

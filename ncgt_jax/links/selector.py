@@ -50,9 +50,9 @@ class PairSelector:
 
     def contexts(self, pairs: Int[np.ndarray, "pairs 2"], k: int) -> PairContexts:
         count, ends = len(pairs), pairs.astype(np.uint32)
-        between, around = Ranking.empty(count, k), Ranking.empty(2 * count, _AROUND)
+        around = Ranking.empty(2 * count, _AROUND)
         found = PairContexts(
-            np.empty((count, k + 2), np.int32),
+            np.full((count, k + 2), NO_NODE, np.int32),
             np.zeros((count, k + 2, 2, STEPS), np.float32),
             np.zeros((count, 3, 2 * STEPS - 1), np.float32),
             np.zeros((count, 2), np.float32),
@@ -62,9 +62,8 @@ class PairSelector:
 
         def select(part: slice) -> None:
             work = self._work(pairs[part], _PAIR_BUDGETS)
-            heaps = between.nodes[part], between.scores[part]
-            fields = (field[part] for field in found)
-            _select(*self._graph, _PAIR_BUDGETS, *work, ends[part], *heaps, *fields)
+            filled = PairContexts(*(field[part] for field in found))
+            _select(*self._graph, _PAIR_BUDGETS, *work, ends[part], filled)
 
         if count < _LEAST_TO_SHARE:
             select(slice(None))
@@ -131,19 +130,13 @@ def _select(
     shares: Float32[np.ndarray, " room"],
     mass: Float32[np.ndarray, "2 steps_and_one room"],
     pairs: UInt32[np.ndarray, "pairs 2"],
-    heaps: Int32[np.ndarray, "pairs k"],
-    merits: Float32[np.ndarray, "pairs k"],
-    nodes: Int32[np.ndarray, "pairs slots"],
-    reach: Float32[np.ndarray, "pairs slots 2 steps"],
-    walks: Float32[np.ndarray, "pairs 3 lengths"],
-    shared: Float32[np.ndarray, "pairs 2"],
-    separations: Int32[np.ndarray, "pairs 2"],
-    around: Int32[np.ndarray, "pairs 2 around"],
-    nearness: Float32[np.ndarray, "pairs 2 around"],
+    found: PairContexts,
 ) -> None:
+    nodes, reach, walks, shared, separations, around, nearness = found
     queues, near = np.empty((2, _SEARCH_BUDGET + 1), np.uint32), np.empty_like(mass[:, 0])
     for row in range(len(pairs)):
         pair, count = pairs[row], 2
+        nodes[row, :2] = pair
         for end in range(2):
             total = 0.0
             for edge in range(indptr[pair[end]], indptr[pair[end] + 1]):
@@ -155,15 +148,14 @@ def _select(
             count = walk(*graph, 2, places, met, shares, count, mass[end])
 
         _measure(mass, shares, count, walks[row])
-        _rank(mass, shares, met, count, near, heaps[row], merits[row], around[row], nearness[row])
+        _rank(mass, shares, met, count, near, nodes[row, 2:], around[row], nearness[row])
         for place in range(2, count):
             if mass[0, 1, place] > 0 and mass[1, 1, place] > 0:
                 shared[row, 0] += 1
                 shared[row, 1] += 1 / np.log1p(1 / shares[place])
         for slot in range(nodes.shape[1]):
-            node = nodes[row, slot] = np.int32(pair[slot]) if slot < 2 else heaps[row, slot - 2]
-            for end in range(2 * (node != NO_NODE)):
-                place = places[node] - 1
+            for end in range(2 * (nodes[row, slot] != NO_NODE)):
+                place = places[nodes[row, slot]] - 1
                 for step in range(len(budgets)):
                     reach[row, slot, end, step] = mass[end, step + 1, place] * shares[place]
 
@@ -176,8 +168,7 @@ def _select(
             if walks[row, 0, length] > 0:
                 separations[row, 0] = length + 2
         if not separations[row, 0]:
-            found = separation(indptr, indices, pair, _SEARCH_BUDGET, places, queues)
-            separations[row, 0], separations[row, 1] = found
+            separations[row] = separation(indptr, indices, pair, _SEARCH_BUDGET, places, queues)
 
 
 @kernel
@@ -207,7 +198,6 @@ def _rank(
     count: int,
     near: Float32[np.ndarray, "2 room"],
     between: Int32[np.ndarray, " k"],
-    merits: Float32[np.ndarray, " k"],
     around: Int32[np.ndarray, "2 around"],
     nearness: Float32[np.ndarray, "2 around"],
 ) -> None:
@@ -223,6 +213,7 @@ def _rank(
         for place in range(2, count):
             if sums[place] > 0 and sums[place] >= nearness[end, 0]:
                 admit(around[end], nearness[end], np.int32(met[place]), sums[place])
+    merits = np.full(len(between), -np.inf, np.float32)
     for place in range(2, count):
         first, second = near[0, place], near[1, place]
         merit = np.sqrt(first * second) + _ONE_SIDED * (first + second)

@@ -1,6 +1,5 @@
 """The likeliest new links of each node: candidates from the selectors, ranked by the model."""
 
-import functools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +10,8 @@ from ncgt_jax.analysis.predict import require_top
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Rows
 from ncgt_jax.links.linker import Linker, rows_at
-from ncgt_jax.links.pairs import EITHER, SOURCES, TARGETS, TWO_SIDED, Ends, LinkSet, pairs_of
-from ncgt_jax.selector.similarity import DenseCosine, SparseSimilarity, similarity
+from ncgt_jax.links.pairs import EITHER, SOURCES, TARGETS, TWO_SIDED, are_edges
+from ncgt_jax.selector.similarity import similarity
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,20 +27,21 @@ def suggest(
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    graph, universe = linker.graph, linker.universe
-    sources = universe.sources if ids is None else pd.unique(rows_at(graph, ids, SOURCES))
+    graph, pairs = linker.graph, linker.pairs
+    sources = pairs.nodes_at(SOURCES) if ids is None else pd.unique(rows_at(graph, ids, SOURCES))
     require_top(top, len(sources))
-    wanted = universe.targets if targets is None else rows_at(graph, targets, TARGETS)
-    if universe.kind == TWO_SIDED and (universe.sides[sources] == TARGETS).any():
-        if (universe.sides[sources] == SOURCES).any():
+    wanted = pairs.nodes_at(TARGETS) if targets is None else rows_at(graph, targets, TARGETS)
+    if pairs.kind == TWO_SIDED and (pairs.sides[sources] == TARGETS).any():
+        if (pairs.sides[sources] == SOURCES).any():
             raise NcgtError("The nodes asked about are on both sides. Ask for one side at a time.")
-        wanted = universe.sources if targets is None else wanted
-    own_sides = np.setdiff1d(universe.sides[sources], EITHER)
-    if np.isin(universe.sides[wanted], own_sides).any():
+        wanted = pairs.nodes_at(SOURCES) if targets is None else wanted
+    own_sides = np.setdiff1d(pairs.sides[sources], EITHER)
+    if np.isin(pairs.sides[wanted], own_sides).any():
         raise NcgtError("Links are two-sided, so the targets must be on the other side.")
-    candidates, tables = _Candidates(linker, wanted, top), []
-    for block in np.array_split(sources, 1 + len(sources) * candidates.nearby // _PAIRS_AT_ONCE):
-        places, found, origins = candidates.of(block).T
+    is_wanted, tables = np.isin(np.arange(graph.num_nodes), wanted), []
+    nearby = max(_NEARBY_A_PLACE * top, _LEAST_NEARBY)
+    for block in np.array_split(sources, 1 + len(sources) * nearby // _PAIRS_AT_ONCE):
+        places, found, origins = _candidates(linker, block, is_wanted, nearby, top).T
         logits = linker.logits(np.column_stack([block[places], found]))
         order = np.lexsort((found, -logits, places))
         ranks = _ranks(places[order])
@@ -52,50 +52,36 @@ def suggest(
     return pd.concat(tables, ignore_index=True)
 
 
-class _Candidates:
-    def __init__(self, linker: Linker, wanted: Rows, top: int) -> None:
-        self._graph, self._top, self._inputs = linker.graph, top, linker.describer
-        self.nearby = max(_NEARBY_A_PLACE * top, _LEAST_NEARBY)
-        self._is_wanted = np.isin(np.arange(self._graph.num_nodes), wanted)
-        self._known, wanted = LinkSet.of(self._graph.adjacency), np.unique(wanted)
-        received = np.bincount(self._graph.adjacency.indices, minlength=self._graph.num_nodes)
-        self._by_popularity = wanted[np.argsort(-received[wanted], kind="stable")]
+def _candidates(
+    linker: Linker, sources: Rows, is_wanted: Bool[np.ndarray, " nodes"], nearby: int, top: int
+) -> Int[np.ndarray, "candidates 3"]:
+    """The place of each one's source, its node, and its origin."""
+    graph, inputs = linker.graph, linker.describer
+    walked = inputs.selector.candidates(sources, nearby, is_wanted, graph.adjacency)
+    found = _listed(walked.mask.nonzero()[0], walked.nodes[walked.mask], 0)
 
-    def of(self, sources: Rows) -> Int[np.ndarray, "candidates 3"]:
-        """The place of each one's source, its node, and its origin."""
-        given = sources, self.nearby, self._is_wanted, self._graph.adjacency
-        nearby = self._inputs.selector.candidates(*given)
-        found = _listed(nearby.mask.nonzero()[0], nearby.nodes[nearby.mask], 0)
-        if self._features:
-            is_small = self._graph.num_nodes <= _MOST_SEARCHED
-            seeking = np.flatnonzero(is_small | (self._lacking(found, sources) > 0))
-            alike = self._features.top(sources[seeking], self._top)
-            places, nodes = seeking[(alike.scores > 0).nonzero()[0]], alike.nodes[alike.scores > 0]
-            found = np.vstack([found, self._fresh(_listed(places, nodes, 1), found, sources)])
-        lacking = self._lacking(found, sources)
-        barred = np.diff(self._graph.adjacency.indptr)[sources] + 1
-        offers = np.minimum(self._top + barred, len(self._by_popularity)) * (lacking > 0)
-        places = np.repeat(np.arange(len(sources)), offers)
-        fill = self._fresh(_listed(places, self._by_popularity[_ranks(places)], 2), found, sources)
-        return np.vstack([found, fill[_ranks(fill[:, 0]) < lacking[fill[:, 0]]]])
-
-    @functools.cached_property
-    def _features(self) -> SparseSimilarity | DenseCosine | None:
-        spaces = self._inputs.likeness.spaces
-        if not spaces or pairs_of(self._graph).kind == TWO_SIDED:
-            return None
-        return similarity(self._inputs.summary if len(spaces) == 1 else spaces[-1], "cosine")
-
-    def _lacking(self, found: np.ndarray, sources: Rows) -> Int[np.ndarray, " sources"]:
-        return self._top - np.bincount(found[:, 0], minlength=len(sources))
-
-    def _fresh(self, offered: np.ndarray, found: np.ndarray, sources: Rows) -> np.ndarray:
+    def fresh(offered: np.ndarray) -> np.ndarray:
         """Those that may be suggested, and have not been found."""
-        pairs: Ends = np.column_stack([sources[offered[:, 0]], offered[:, 1]])
-        keys = (each[:, 0] * self._graph.num_nodes + each[:, 1] for each in (offered, found))
-        is_old: Bool[np.ndarray, " offered"] = np.isin(next(keys), next(keys))
-        is_old |= self._known.holds(pairs) | (pairs[:, 0] == pairs[:, 1])
-        return offered[~is_old & self._is_wanted[offered[:, 1]]]
+        pairs = np.column_stack([sources[offered[:, 0]], offered[:, 1]])
+        keys = (each[:, 0] * graph.num_nodes + each[:, 1] for each in (offered, found))
+        is_old = np.isin(next(keys), next(keys)) | are_edges(graph, pairs)
+        return offered[~is_old & (pairs[:, 0] != pairs[:, 1]) & is_wanted[pairs[:, 1]]]
+
+    if (spaces := inputs.likeness.spaces) and linker.pairs.kind != TWO_SIDED:
+        is_short = np.bincount(found[:, 0], minlength=len(sources)) < top
+        seeking = np.flatnonzero(is_short | (graph.num_nodes <= _MOST_SEARCHED))
+        search = similarity(inputs.summary if len(spaces) == 1 else spaces[-1], "cosine")
+        alike = search.top(sources[seeking], top)
+        places, nodes = seeking[(alike.scores > 0).nonzero()[0]], alike.nodes[alike.scores > 0]
+        found = np.vstack([found, fresh(_listed(places, nodes, 1))])
+    received = np.bincount(graph.adjacency.indices, minlength=graph.num_nodes)
+    popular = np.flatnonzero(is_wanted)[np.argsort(-received[is_wanted], kind="stable")]
+    lacking = top - np.bincount(found[:, 0], minlength=len(sources))
+    barred = np.diff(graph.adjacency.indptr)[sources] + 1
+    offers = np.minimum(top + barred, len(popular)) * (lacking > 0)
+    places = np.repeat(np.arange(len(sources)), offers)
+    fill = fresh(_listed(places, popular[_ranks(places)], 2))
+    return np.vstack([found, fill[_ranks(fill[:, 0]) < lacking[fill[:, 0]]]])
 
 
 def _listed(places: Rows, nodes: Rows, origin: int) -> Int[np.ndarray, "candidates 3"]:

@@ -21,17 +21,7 @@ from ncgt_jax.links.classic import classic_scores
 from ncgt_jax.links.held_out import with_held_out
 from ncgt_jax.links.negatives import Negatives
 from ncgt_jax.links.network import PairArchitecture
-from ncgt_jax.links.pairs import (
-    Ends,
-    Pairs,
-    Universe,
-    linked,
-    links_of,
-    pairs_of,
-    seen,
-    whole,
-    with_pairs,
-)
+from ncgt_jax.links.pairs import Ends, Pairs, linked, links_of, pairs_of, seen, whole, with_pairs
 from ncgt_jax.progress import timed
 from ncgt_jax.tasks import ranking
 from ncgt_jax.tasks.interface import Calibration, Predictor, Task, chosen_metric
@@ -50,9 +40,12 @@ class LinkPrediction:
     choice: Metric
 
     def losses(
-        self, outputs: Outputs, batch: Batch, placement: Placement
+        self, outputs: Outputs, batch: Batch, placement: Placement | None = None
     ) -> Float[Array, " batch"]:
-        return _drawn_losses(outputs, batch)
+        """Against negatives as `Negatives` draws them."""
+        assert outputs.residual_logits is not None
+        odds = (outputs.logits - outputs.residual_logits)[:, 0] - math.log(_NEGATIVES_A_LINK)
+        return optax.sigmoid_binary_cross_entropy(odds, batch.truth)
 
     def empty_tally(self) -> dict[str, np.ndarray]:
         return {"loss": np.zeros(2, np.float32), "counts": np.zeros((2, 1, _BINS), np.float32)}
@@ -61,7 +54,7 @@ class LinkPrediction:
         logits, weights = jnp.asarray(outputs.logits), jnp.asarray(batch.weights)
         counts = jnp.stack([1 - batch.truth, batch.truth]) * (weights > 0)[None]
         return {
-            "loss": jnp.stack([_drawn_losses(outputs, batch) * weights, weights]).sum(1),
+            "loss": jnp.stack([self.losses(outputs, batch) * weights, weights]).sum(1),
             "counts": ranking.histograms(logits, counts[..., None], _BINS),
         }
 
@@ -84,10 +77,8 @@ class Links(Task):
 
     def __init__(self, graph: Graph, config: Config) -> None:
         super().__init__(with_held_out(graph, config.data), config)
-        self.pairs, self._is_drawn = (
-            pairs_of(self.graph),
-            not graph.of_task or not any(map(len, pairs_of(graph)[-2:])),
-        )
+        self.pairs = pairs_of(self.graph)
+        self._is_drawn = not graph.of_task or not len(pairs_of(graph).held_links)
         self.choice = chosen_metric(config, self.metrics, self.metrics[0], self.noun)
         self.rows = {"val": self.pairs.val, "test": self.pairs.test}
 
@@ -109,15 +100,11 @@ class Links(Task):
     @functools.cached_property
     def _taught(self) -> Graph:
         blind = with_pairs(self.graph, Pairs(*self.pairs[:4]))
-        return seen(blind, without=linked(np.vstack([self.pairs.val, self.pairs.test])))
+        return seen(blind, without=self.pairs.held_links)
 
     def view(self, split: str) -> Graph:
         """What a split's pairs are described on."""
         return self._taught if split == "val" else seen(self.graph, without=linked(self.pairs.test))
-
-    @functools.cached_property
-    def whole(self) -> Graph:
-        return whole(self.graph)
 
     def misfit(self, config: Config) -> str:
         if config.model.architecture != "context_transformer":
@@ -139,19 +126,15 @@ class Links(Task):
             drawn = Examples(pairs, is_link.astype(np.float32), np.ones(len(pairs), np.float32))
             return drawn.take(random.permutation(len(pairs)))
 
+        random, val_links = np.random.default_rng(1), linked(self.pairs.val)
+        held = random.permutation(val_links)[:_MOST_VALIDATED]
         # Random negatives alone would pick an epoch that cannot yet order the best candidates.
-        random, with_val = (
-            np.random.default_rng(1),
-            seen(self._taught, adding=linked(self.pairs.val)),
-        )
-        held = random.permutation(linked(self.pairs.val))[:_MOST_VALIDATED]
-        others = Negatives(with_val, strengths).draw(random, _VALIDATION_NEGATIVES)
+        besides = Negatives(seen(self._taught, adding=val_links), strengths)
+        others = besides.draw(random, _VALIDATION_NEGATIVES)
         sizes = np.array([len(held), len(others)])
         weights = np.repeat(np.array([1, _NEGATIVES_A_LINK]) * sizes.mean() / sizes, sizes)
         is_link = np.repeat(np.array([1, 0], np.float32), sizes)
-        val = Examples(
-            np.vstack([held, others]).astype(np.int32), is_link, weights.astype(np.float32)
-        )
+        val = Examples(np.vstack([held, others]), is_link, weights.astype(np.float32))
         objective, first = LinkPrediction(self.choice), draw(np.random.default_rng(0))
         return [Problem(network, feed, objective, first, val, objective, redraw=draw)]
 
@@ -192,8 +175,8 @@ class Links(Task):
         def cost(shift: float) -> float:
             return shift**2 / 2 + len(is_link) * _loss(estimates[:, 0] + shift, is_link)
 
-        links = len(links_of(self.whole))
-        prior = math.log(MISSING_SHARE * links / max(Universe.of(self.graph).size - links, 1))
+        links = len(links_of(whole(self.graph)))
+        prior = math.log(MISSING_SHARE * links / max(self.pairs.size - links, 1))
         return {"shift": float(optimize.minimize_scalar(cost, bounds=(-5, 5)).x + prior)}
 
     def columns(
@@ -225,13 +208,6 @@ def ranking_scores(
         "mrr": float(np.mean(1 / ranks)),
         **{f"hits_at_{k}": float(np.mean(ranks <= k)) for k in HITS_AT},
     }
-
-
-def _drawn_losses(outputs: Outputs, batch: Batch) -> Float[Array, " batch"]:
-    """Against negatives as `Negatives` draws them."""
-    assert outputs.residual_logits is not None
-    odds = (outputs.logits - outputs.residual_logits)[:, 0] - math.log(_NEGATIVES_A_LINK)
-    return optax.sigmoid_binary_cross_entropy(odds, batch.truth)
 
 
 def _loss(logits: Float[np.ndarray, " pairs"], is_link: Bool[np.ndarray, " pairs"]) -> float:

@@ -6,7 +6,7 @@ from synthetic import tiny_links
 from ncgt_jax import Config, NcgtError, fit, from_links, load_config, load_graph
 from ncgt_jax.links.held_out import with_held_out
 from ncgt_jax.links.pair_tables import read_pairs
-from ncgt_jax.links.pairs import LinkSet, linked, links_of, pairs_of, whole
+from ncgt_jax.links.pairs import are_edges, linked, links_of, pairs_of, whole
 
 
 def frame(rows, *names):
@@ -91,9 +91,9 @@ def test_bad_pairs_are_refused(given, message):
 def test_a_drawn_split_holds_real_links_and_real_gaps():
     data = load_config("links").data
     graph = with_held_out(from_links(tiny_links()), data)
-    known, (*_, val, test) = LinkSet.of(whole(graph).adjacency), pairs_of(graph)
+    known, (*_, val, test) = whole(graph), pairs_of(graph)
     for rows, share in (val, 0.05), (test, 0.1):
-        assert (known.holds(rows[:, :2]) == rows[:, 2]).all()
+        assert (are_edges(known, rows) == rows[:, 2]).all()
         assert len(rows) == 2 * rows[:, 2].sum() == 2 * round(share * len(tiny_links()))
     assert not named(graph, linked(val)) & named(graph, linked(test))
     shuffled = with_held_out(from_links(tiny_links().sample(frac=1, random_state=0)), data)

@@ -10,7 +10,7 @@ from ncgt_jax import from_links
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.links.classic import classic_scores
 from ncgt_jax.links.describer import PairDescriber
-from ncgt_jax.links.pairs import LinkSet, links_of, pairs_of, seen
+from ncgt_jax.links.pairs import are_edges, links_of, pairs_of, seen
 from ncgt_jax.links.task import ranking_scores
 
 KINDS = "undirected", "directed", "two_sided"
@@ -58,7 +58,7 @@ def test_a_link_is_described_as_if_the_graph_lacked_it(kind):
     graph, fitted = random_graph(kind, links=150), Fitted()
     inputs = inputs_of(graph, fitted)
     links = links_of(graph)
-    is_returned = LinkSet.of(graph.adjacency).holds(links[:, ::-1])
+    is_returned = are_edges(graph, links[:, ::-1])
     assert is_returned.any()
     for link in [*links[:12], *links[is_returned][:4]]:
         lacking = inputs_of(seen(graph, without=link[None]), fitted)
@@ -71,13 +71,13 @@ def test_a_link_is_described_as_if_the_graph_lacked_it(kind):
 def test_negatives_are_fresh_and_as_likely_as_they_are_said_to_be(kind):
     inputs, random = inputs_of(random_graph(kind, nodes=14, links=24)), np.random.default_rng(0)
     drawn = inputs.negatives.draw(random, 100_000)
-    assert not LinkSet.of(inputs.graph.adjacency).holds(drawn).any()
+    assert not are_edges(inputs.graph, drawn).any()
     assert (drawn[:50] != inputs.negatives.draw(random, 50)).any()
     if kind == "two_sided":
         assert (pairs_of(inputs.graph).sides[drawn] == [0, 1]).all()
     pairs, counts = np.unique(drawn, axis=0, return_counts=True)
     # Where a link runs the other way, the walks over it are left out of the reckoning.
-    is_exact = ~LinkSet.of(inputs.graph.adjacency).holds(pairs[:, ::-1])
+    is_exact = ~are_edges(inputs.graph, pairs[:, ::-1])
     pairs, counts = pairs[is_exact], counts[is_exact]
     expected = np.exp(inputs.describe(pairs).summary["excess"])
     assert expected.max() > 2 * expected.min()
