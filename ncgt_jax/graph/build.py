@@ -14,7 +14,7 @@ from ncgt_jax.graph.features.columns import ColumnEncoder, Encoded
 from ncgt_jax.graph.features.text import encode_text, fit_text
 from ncgt_jax.graph.given_types import type_name
 from ncgt_jax.graph.linking import keyed, link_tables, links_between
-from ncgt_jax.graph.matrices import join_features
+from ncgt_jax.graph.matrices import compact_features
 from ncgt_jax.graph.record import UNLABELLED, Features, Graph, Targets
 from ncgt_jax.graph.skeleton import Skeleton, make_skeleton, read_matrix
 from ncgt_jax.graph.splits import with_split
@@ -67,7 +67,7 @@ def build_graph(
     nothing = np.zeros(0, np.int32)
     graph = Graph(
         adjacency=skeleton.adjacency,
-        features=join_features([each.features for each in encoded]),
+        features=compact_features(*(each.features for each in encoded)),
         train=nothing,
         val=nothing,
         test=nothing,

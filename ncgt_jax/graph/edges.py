@@ -34,11 +34,8 @@ class Links(NamedTuple):
 def to_adjacency(
     links: Links, ids: Sequence[str], drop: Sequence[str], notes: list[str]
 ) -> sp.csr_array:
-    if links.weights is not None:
-        links = _usable_weights(links, links.weights, ids, drop, notes)
-    # A weight such as 1e-50 would be 0 as float32, and its edge would vanish.
-    weights = None if links.weights is None else links.weights.clip(min=_LEAST_WEIGHT)
-    adjacency = build_adjacency(links.sources, links.targets, len(ids), weights)
+    links = _usable_weights(links, ids, drop, notes)
+    adjacency = build_adjacency(links.sources, links.targets, len(ids), links.weights)
     if not np.isfinite(adjacency.data).all():
         raise NcgtError(f"{links.name} has repeated edges whose weights add up to infinity.")
     if repeats := len(links.sources) - adjacency.nnz:
@@ -48,8 +45,10 @@ def to_adjacency(
 
 
 def _usable_weights(
-    links: Links, weights: np.ndarray, ids: Sequence[str], drop: Sequence[str], notes: list[str]
+    links: Links, ids: Sequence[str], drop: Sequence[str], notes: list[str]
 ) -> Links:
+    if (weights := links.weights) is None:
+        return links
     is_good = (weights >= 0) & (weights <= LARGEST_VALUE)
     if len(bad := np.flatnonzero(~is_good)):
         shown = (f"{ids[links.sources[i]]} -> {ids[links.targets[i]]}: {weights[i]:g}" for i in bad)
@@ -61,4 +60,5 @@ def _usable_weights(
         notes.append(f"Dropped {fault}.")
     if zeros := int((weights == 0).sum()):
         notes.append(f"Dropped {counted(zeros, 'edge')} of weight 0.")
-    return links.where(is_good & (weights > 0))
+    # A weight such as 1e-50 would be 0 as float32, and its edge would vanish.
+    return links._replace(weights=weights.clip(min=_LEAST_WEIGHT)).where(is_good & (weights > 0))

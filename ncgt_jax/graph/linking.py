@@ -146,12 +146,10 @@ def _with_other_ends(
             raise _unknown_nodes(counted(len(others), "id"), others, ends, nodes, key, cause)
     if len(ids):
         notes.append(f"Added {counted(len(others), 'node')} that only the edges name, unlabelled.")
-    columns = {
-        name: joined(cells, pa.chunked_array([pa.nulls(len(others), cells.type)]))
-        for name, cells in nodes.columns.items()
-    }
+    tables = pa.table(nodes.columns | {key: ids}), pa.table({key: others})
+    stacked = pa.concat_tables(tables, promote_options="default")
+    columns = dict(zip(stacked.column_names, stacked.columns, strict=True))
     is_typed = nodes.is_typed and not pa.types.is_integer(nodes.columns[key].type)
-    columns[key] = joined(ids, others)
     return nodes.changed(columns=columns, index=None, has_order=False, is_typed=is_typed)
 
 

@@ -1,6 +1,6 @@
 """Brings edges and features into the exact forms that a Graph promises."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -39,26 +39,18 @@ def canonical_csr(matrix: Any) -> sp.csr_array:
     return result
 
 
-def compact_features(matrix: Any) -> Features:
-    """CSR if mostly zeros, else dense. A dense float32 array is not copied, so it stays mapped."""
-    most_nonzero = MAX_SPARSE_DENSITY * matrix.shape[0] * matrix.shape[1]
-    if sp.issparse(matrix):
-        sparse = canonical_csr(matrix)
-        return sparse if sparse.nnz <= most_nonzero else sparse.toarray()
-    if _count_nonzero(matrix) <= most_nonzero:
-        return canonical_csr(sp.vstack([_sparse(block) for block in row_blocks(matrix)]))
-    return np.require(matrix, np.float32, "C")
+def compact_features(*parts: Any) -> Features:
+    """The parts side by side: CSR if mostly zeros, else dense.
 
-
-def join_features(parts: Sequence[Features]) -> Features:
-    """The parts side by side, joined in the form that the result will have."""
-    if len(parts) == 1:
-        return compact_features(parts[0])
+    A lone dense float32 array is not copied, so it stays mapped.
+    """
     size = sum(part.shape[0] * part.shape[1] for part in parts)
     if sum(map(_count_nonzero, parts)) <= MAX_SPARSE_DENSITY * size:
-        return canonical_csr(sp.hstack([sp.csr_array(part) for part in parts], format="csr"))
-    dense = [part if isinstance(part, np.ndarray) else part.toarray() for part in parts]
-    return np.hstack(dense, dtype=np.float32)
+        sparse = list(map(_sparse, parts))
+        return canonical_csr(sparse[0] if len(sparse) == 1 else sp.hstack(sparse, format="csr"))
+    dense = [canonical_csr(part).toarray() if sp.issparse(part) else part for part in parts]
+    joined = dense[0] if len(dense) == 1 else np.hstack(dense, dtype=np.float32)
+    return np.require(joined, np.float32, "C")
 
 
 def indicators(
@@ -73,8 +65,11 @@ def indicators(
     return matrix
 
 
-def _sparse(block: np.ndarray) -> sp.csr_array:
-    return sp.csr_array(block.astype(np.float32, copy=False))  # SciPy has no float16.
+def _sparse(matrix: Any) -> sp.csr_array:
+    if sp.issparse(matrix):
+        return sp.csr_array(matrix)
+    # SciPy has no float16.
+    return sp.vstack([sp.csr_array(np.asarray(block, np.float32)) for block in row_blocks(matrix)])
 
 
 def _count_nonzero(matrix: Features) -> int:

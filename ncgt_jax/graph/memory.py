@@ -40,6 +40,7 @@ _OF_LATER_TABLES = (
     *("id_column", "label_column", "split_column", "edge_columns", "unlabelled", "classes"),
     *("encoding", "decimal_mark", "date_order", "drop", "nodes_from_edges", "same_nodes"),
 )
+_OF_PYG = {"features": "x", "labels": "y", "weights": "edge_weight"}
 _SPARE_ROWS = 10
 
 _log = logging.getLogger(__name__)
@@ -188,13 +189,11 @@ def from_pyg(
         )
     if getattr(data, "num_graphs", 1) != 1:
         raise NcgtError(f"The Batch holds {data.num_graphs} graphs. Pass one, such as batch[0].")
+    arguments |= {"features": features, "labels": labels}
     given = {name: value for name, value in arguments.items() if value is not None}
-    own = {"features": "x", "labels": "y", "weights": "edge_weight"}
-    arguments = {name: getattr(data, attribute, None) for name, attribute in own.items()}
-    masks = {} if given.keys() & set(SPLITS) else _pyg_masks(data, split_index)
-    passed = {"features": features, "labels": labels}
-    arguments |= masks | given | {name: each for name, each in passed.items() if each is not None}
-    arguments = {name: _untensored(value) for name, value in arguments.items()}
+    own = {name: getattr(data, attribute, None) for name, attribute in _OF_PYG.items()}
+    own |= {} if given.keys() & set(SPLITS) else _pyg_masks(data, split_index)
+    arguments = {name: _untensored(value) for name, value in (own | given).items()}
     arguments.setdefault("ids", np.arange(data.num_nodes))
     if is_numbers := _is_numbers(y := arguments["labels"]):
         # As text, because -1 would mean no label among whole numbers.

@@ -64,9 +64,7 @@ def read_matrix(
         if like and like.encoding.matrix_marks and not config.decimal_mark:
             table = table.changed(marks=like.encoding.matrix_marks)
         expected = like.encoding.matrix_columns if like else ()
-        content, names, rows = read_feature_table(
-            table, given, next(iter(given.columns)), reserved, expected, notes
-        )
+        content, names, rows = read_feature_table(table, given, reserved, expected, notes)
         name, fields = table.name, {"matrix_columns": tuple(names), "matrix_marks": table.marks}
         by += f": {listed(names)}" * bool(names)
     else:

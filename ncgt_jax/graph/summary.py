@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from ncgt_jax.graph.record import UNLABELLED, Graph
+from ncgt_jax.graph.record import Graph
 from ncgt_jax.wording import counted, examples
 
 
@@ -11,7 +11,8 @@ def describe(graph: Graph) -> list[str]:
     """Lines on the nodes and edges, features, classes and splits, then the reader's notes."""
     lines = [_structure(graph), *([] if graph.encoding.structural else [_features(graph)])]
     if graph.task == "auto":
-        lines += [_classes(graph), _splits(graph)]
+        train, val, test = map(len, (graph.train, graph.val, graph.test))
+        lines += [_classes(graph), f"Split: {train:,} train, {val:,} validation, {test:,} test."]
     return [*lines, *graph.notes]
 
 
@@ -37,21 +38,13 @@ def _features(graph: Graph) -> str:
 
 
 def _classes(graph: Graph) -> str:
+    nodes = counted(int(graph.is_labelled.sum()), "labelled node")
     if graph.targets:
         kind, names, values = graph.targets
-        nodes = counted(int(graph.is_labelled.sum()), "labelled node")
         if kind == "numbers":
             return f"Numbers from {np.nanmin(values):g} to {np.nanmax(values):g} on {nodes}."
         return f"Sets of {counted(len(names), 'label')} ({examples(names, 7)}) on {nodes}."
-    labelled = int((graph.labels != UNLABELLED).sum())
-    if not labelled:
+    if not graph.is_labelled.any():
         return "No labels."
     classes = counted(len(graph.class_names), "class")
-    return f"{classes} ({examples(graph.class_names, 7)}) on {counted(labelled, 'labelled node')}."
-
-
-def _splits(graph: Graph) -> str:
-    return (
-        f"Split: {len(graph.train):,} train, {len(graph.val):,} validation, "
-        f"{len(graph.test):,} test."
-    )
+    return f"{classes} ({examples(graph.class_names, 7)}) on {nodes}."

@@ -21,13 +21,6 @@ def transform_features(graph: Graph, name: str) -> Graph:
     return graph.changed(features=TRANSFORMS[name](graph.features), encoding=encoding)
 
 
-def _binary(features: Features) -> Features:
-    if isinstance(features, np.ndarray):
-        return compact_features(features != 0)
-    structure = features.indices, features.indptr
-    return sp.csr_array((np.ones_like(features.data), *structure), shape=features.shape)
-
-
 def _row_normalized(features: Features) -> Features:
     """Absolute values of a row sum to one. Rows of zeros stay as they are."""
     totals = abs(features).sum(axis=1, dtype=np.float64)
@@ -36,6 +29,6 @@ def _row_normalized(features: Features) -> Features:
 
 TRANSFORMS: dict[str, Callable[[Features], Features]] = {
     "none": lambda features: features,
-    "binary": _binary,
+    "binary": lambda features: compact_features(features != 0),
     "row_normalized": _row_normalized,
 }

@@ -1,7 +1,6 @@
 """data.features as a table, whose rows are matched to the nodes by id if it has any."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,29 +18,21 @@ from ncgt_jax.wording import counted, examples
 _FEW = 10  # Fewer ids could be a feature's values by chance.
 
 
-class FeatureTable(NamedTuple):
-    values: Float[np.ndarray, "rows features"]
-    names: list[str]  # Of the features, if each has its own.
-    rows: Int[np.ndarray, " nodes"] | None  # Each node's. None if they go by position.
-
-
 def read_feature_table(
-    table: Table,
-    nodes: Table,
-    id_column: str,
-    reserved: Sequence[str],
-    expected: Sequence[str],
-    notes: list[str],
-) -> FeatureTable:
-    """`reserved` are columns of the nodes that are no features, and `expected` training's."""
+    table: Table, nodes: Table, reserved: Sequence[str], expected: Sequence[str], notes: list[str]
+) -> tuple[Float[np.ndarray, "rows features"], list[str], Int[np.ndarray, " nodes"] | None]:
+    """The values, their names if each has its own, and each node's row unless they go by position.
+
+    `nodes` has only the ids. `reserved` are columns that are no features, `expected` training's.
+    """
+    (id_column,) = nodes.columns
     notes.extend(table.notes)
     ids, saved = nodes.text(id_column), [n for n in table.columns if are_row_numbers(table, n)]
-    key = _key_column(table, ids, id_column, saved) if nodes.has_ids else table.key
-    if key and nodes.has_ids:
-        rows: np.ndarray | None = _rows_by_id(table, read_ids(table, key, ids), ids, notes)
-    else:
-        index = table.columns[saved[0]] if saved else table.index
-        rows = _rows_by_index(table, index, nodes, ids, notes) if nodes.has_ids else None
+    key, rows = _key_column(table, ids, id_column, saved) if nodes.has_ids else table.key, None
+    if nodes.has_ids and key:
+        rows = _rows_by_id(table, read_ids(table, key, ids), ids, notes)
+    elif nodes.has_ids and (index := table.columns[saved[0]] if saved else table.index):
+        rows = _rows_by_index(table, as_text(index), nodes, ids, notes)
     barred = {*saved, *(map(table.find, reserved) if table.has_header else ())} - {key, ""}
     if barred:
         notes.append(
@@ -62,7 +53,7 @@ def read_feature_table(
         raise NcgtError(f"{table.name} has no column of features beside its ids.")
     values = np.hstack([_numbers(table, name) for name in names])
     is_named = len(names) == values.shape[1] and not all(map(str.isdigit, names))
-    return FeatureTable(values, names if is_named else [], rows)
+    return values, names if is_named else [], rows
 
 
 def _key_column(table: Table, ids: pa.ChunkedArray, id_column: str, saved: list[str]) -> str:
@@ -118,16 +109,10 @@ def _rows_by_id(
 
 
 def _rows_by_index(
-    table: Table,
-    index: pa.ChunkedArray | None,
-    nodes: Table,
-    ids: pa.ChunkedArray,
-    notes: list[str],
+    table: Table, keys: pa.ChunkedArray, nodes: Table, ids: pa.ChunkedArray, notes: list[str]
 ) -> Int[np.ndarray, " nodes"] | None:
     """Integers without a name may be ids, or the node table's own index, or only a count."""
-    if index is None:
-        return None
-    keys, own = as_text(index), None if nodes.index is None else as_text(nodes.index)
+    own = None if nodes.index is None else as_text(nodes.index)
     are_ids = bool((positions(ids, keys) != ABSENT).all())
     is_shared = own is not None and bool((positions(own, keys) != ABSENT).all())
     is_count = keys == as_text(pa.chunked_array([np.arange(len(keys))]))

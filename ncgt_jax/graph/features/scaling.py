@@ -49,8 +49,6 @@ def _fences(values: Float[np.ndarray, " values"]) -> tuple[float, float]:
         cut = int(np.ceil(share * len(values)))
         first, last = ordered[cut], ordered[-1 - cut]
         if first < last:
-            low, high = (
-                max(low, first - times * (last - first)),
-                min(high, last + times * (last - first)),
-            )
+            margin = times * (last - first)
+            low, high = max(low, first - margin), min(high, last + margin)
     return float(low), float(high)

@@ -45,12 +45,11 @@ def encode_text(nodes: Table, encoding: Mapping[str, Any]) -> Features:
     texts = _texts(nodes, encoding["columns"])
     if "model" in encoding:
         return embed_texts(texts, encoding["model"])
-    from sklearn.feature_extraction.text import CountVectorizer
-    from sklearn.preprocessing import normalize
+    from sklearn.feature_extraction.text import TfidfVectorizer
 
-    weights = CountVectorizer(vocabulary=encoding["words"], dtype=np.float64).transform(texts)
-    weights.data = (1 + np.log(weights.data)) * np.array(encoding["idf"])[weights.indices]
-    return sp.csr_array(normalize(weights), dtype=np.float32)
+    tfidf = TfidfVectorizer(vocabulary=encoding["words"], sublinear_tf=True)
+    tfidf.idf_ = np.array(encoding["idf"])
+    return sp.csr_array(tfidf.transform(texts), dtype=np.float32)
 
 
 def _texts(nodes: Table, names: Sequence[str]) -> list[str]:
