@@ -63,17 +63,22 @@ def test_half_a_job_of_several_processes(run_command, tmp_path):
     ("arguments", "message"),
     [
         ("predict --workdir=run --nodes=mine.csv --output=./mine.csv", "one of the inputs"),
-        ("cluster --config=custom --config.data.nodes=mine.csv --output=mine.csv", "of the inputs"),
+        ("cluster --config=tiny.py --config.data.nodes=mine.csv --output=mine.csv", "the inputs"),
         ("evaluate --workdir=run --output=mine.csv", "must end in .json"),
         ("evaluate --workdir=run --output=run/run.json", "part of a run folder"),
         ("contexts --config=cora_hybrid --output=run/data/graph.npz", "part of a run folder"),
     ],
 )
-def test_an_output_never_replaces_an_input(run_command, tiny_run, tmp_path, arguments, message):
+def test_an_output_never_replaces_an_input(
+    run_command, tiny_files, tiny_run, tmp_path, arguments, message
+):
     shutil.copytree(tiny_run, tmp_path / "run")
-    (tmp_path / "mine.csv").write_text("mine")
+    shutil.copy(tiny_files / "tiny.py", tmp_path)
+    # Not training's table, so that only the flag that names it shows it to be an input.
+    mine = (tiny_files / "nodes.csv").read_bytes().replace(b"x0", b"mine")
+    (tmp_path / "mine.csv").write_bytes(mine)
     assert_one_error(run_command(*arguments.split(), cwd=tmp_path), message)
-    assert (tmp_path / "mine.csv").read_text() == "mine"
+    assert (tmp_path / "mine.csv").read_bytes() == mine
 
 
 def run_after(setup, name, *arguments):

@@ -12,7 +12,6 @@ from scipy import stats
 from ncgt_jax import Config, load_config
 from ncgt_jax.analysis.sweep_tables import latex, markdown, paired_interval
 from ncgt_jax.config.files import SHIPPED
-from ncgt_jax.config.schema import SETTINGS
 from ncgt_jax.config.sweeps import load_sweep
 from ncgt_jax.runs.sweep_folder import SweepFolder, sweep_identity
 
@@ -66,19 +65,23 @@ def test_a_failed_cell_is_reported_and_the_rest_run(run_command, tiny_files, tmp
     assert "stopped being finite" in result.stderr and "Traceback" not in result.stderr
 
 
+A_CHANGE = {
+    "consistency": {"nodes": 7},
+    "context": {"k": 7},
+    "data": {"split_index": 1},
+    "model": {"layers": 3},
+    "pretrain": {"epochs": 7},
+    "task": {"min_recall": 0.5},
+    "train": {"epochs": 7},
+}
+
+
 @pytest.mark.parametrize("section", sorted(set(vars(Config())) - {"runtime"}))
 def test_cells_that_differ_in_any_section_are_kept_apart(section, tmp_path):
-    name = next(
-        name
-        for name in SETTINGS
-        if name.startswith(section) and type(SETTINGS[name].default) in (int, bool)
-    )
     folder = SweepFolder(tmp_path, sweep_identity(Config(), ["train"]))
     folder.write(Config(), {"results": {}})
     assert folder.record(Config())
-    default = SETTINGS[name].default
-    other = not default if isinstance(default, bool) else 2 * default + 2
-    assert not folder.record(Config().updated({name: other}))
+    assert not folder.record(Config().updated({section: A_CHANGE[section]}))
 
 
 def test_the_interval_is_a_paired_t_interval():
