@@ -9,7 +9,6 @@ import zipfile
 from pathlib import Path
 
 from ncgt_jax.config.data import DataConfig
-from ncgt_jax.datasets.checksums import ARXIV_SHA256
 from ncgt_jax.datasets.downloads import Download, fetch
 from ncgt_jax.datasets.formats.ogb import FEATURES_FILE, read_mapping, read_ogb
 from ncgt_jax.errors import NcgtError
@@ -25,6 +24,9 @@ from ncgt_jax.wording import counted, examples
 
 ARCHIVE_URL = "https://snap.stanford.edu/ogb/data/nodeproppred/arxiv.zip"
 TEXT_URL = "https://snap.stanford.edu/ogb/data/misc/ogbn_arxiv/titleabs.tsv.gz"
+# Of the sorted edges' sources and targets, the labels and the three sorted splits, as int64.
+# No checksum is known for the archive, the features or the text.
+ARXIV_SHA256 = "852142718e46a26fdcb1aa2b69a61bed52003302d7638c8e20297f076c422e37"
 NUM_FEATURES = 128
 TEXT_COLUMNS = ("title", "abstract")
 

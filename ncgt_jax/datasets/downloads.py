@@ -45,7 +45,11 @@ def fetch(downloads: Sequence[Download]) -> None:
         except OSError as error:  # Includes every error of requests.
             if (response := getattr(error, "response", None)) is not None:
                 response.close()  # pooch leaves a refused request's connection open.
-            raise NcgtError(_by_hand(missing[done:], error)) from error
+            places = "".join(f"\n  {each.url} as {each.path}" for each in missing[done:])
+            raise NcgtError(
+                f"Could not download {download.url} ({type(error).__name__}). Save these files "
+                f"yourself, or point NCGT_DATA_DIR at a folder that has them:{places}"
+            ) from error
 
 
 def _download(download: Download) -> None:
@@ -59,11 +63,3 @@ def _download(download: Download) -> None:
         if not download.is_genuine(partial):
             raise NcgtError(f"{download.url} gave a file that fails its check, so it was not kept.")
         partial.replace(download.path)
-
-
-def _by_hand(missing: Sequence[Download], error: OSError) -> str:
-    places = "".join(f"\n  {download.url} as {download.path}" for download in missing)
-    return (
-        f"Could not download {missing[0].url} ({type(error).__name__}). "
-        f"Save these files yourself, or point NCGT_DATA_DIR at a folder that has them:{places}"
-    )

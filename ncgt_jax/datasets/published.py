@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,8 @@ from ncgt_jax.graph.splits import require_first_split
 from ncgt_jax.tables.files import reading
 from ncgt_jax.wording import counted, examples
 
-Reader = Callable[[Path, DataConfig], Graph]
+_OGB, _GEOM_GCN, _PLANETOID = "an OGB data set", "a Geom-GCN data set", "a Planetoid data set"
+_NPZ = "a gnn-benchmark or heterophilous-graphs file"
 
 
 def is_published(path: Path) -> bool:
@@ -26,11 +26,9 @@ def is_published(path: Path) -> bool:
 
 
 def read_published(path: Path, config: DataConfig) -> Graph:
-    form, read, place = _recognise(path) or _only_set_in(path)
-    if read not in (_ogb, _geom_gcn, _npz):
-        require_first_split(config.split_index, path)
+    form, place = _recognise(path) or _only_set_in(path)
     with reading(path, form):
-        graph = read(place, config)
+        graph = _read(form, place, config)
         _check(graph)
     if config.features:  # Its own are about to be replaced.
         return graph
@@ -39,34 +37,45 @@ def read_published(path: Path, config: DataConfig) -> Graph:
     return dataclasses.replace(graph, features=compact_features(features), notes=tuple(notes))
 
 
-def _recognise(path: Path) -> tuple[str, Reader, Path] | None:
-    """The form's name, its reader, and the path that the reader takes."""
+def _read(form: str, path: Path, config: DataConfig) -> Graph:
+    if form == _OGB:
+        from ncgt_jax.datasets.formats.ogb import read_ogb  # The only form that needs pyarrow.
+
+        return read_ogb(path, config.split_index, with_features=not config.features)
+    if form == _GEOM_GCN:
+        return geom_gcn.read_geom_gcn(path, config.split_index)
+    if form == _NPZ:
+        return npz.read_npz(path, config.split_index)
+    require_first_split(config.split_index, path)
+    return planetoid.read_planetoid(path) if form == _PLANETOID else linqs.read_linqs(path)
+
+
+def _recognise(path: Path) -> tuple[str, Path] | None:
+    """The form's name, and the path that its reader takes."""
     if (path / "raw/edge.csv.gz").exists():
-        return "an OGB data set", _ogb, path
+        return _OGB, path
     if (path / geom_gcn.NODES_FILE).exists():
-        return "a Geom-GCN data set", _geom_gcn, path
+        return _GEOM_GCN, path
     if (path / "node").is_file() and (path / "link").is_file():
-        return "Graph-Bert's node and link files", _node_and_link, path
+        return "Graph-Bert's node and link files", path
     if path.is_dir():
         return None
     if stem := re.match(r"ind\.[^.]+(\.[\d.]+(?=\.|$))?", path.name):
-        return "a Planetoid data set", _planetoid, path.with_name(stem[0])
+        return _PLANETOID, path.with_name(stem[0])
     if path.suffix in (".content", ".cites"):
-        return "a LINQS data set", _linqs_files, path.with_suffix(".content")
+        return "a LINQS data set", path.with_suffix(".content")
     if path.name.endswith((".tgz", ".tar.gz", ".tar")):
-        return "a LINQS archive", _linqs_archive, path
-    if path.suffix == ".npz":
-        return "a gnn-benchmark or heterophilous-graphs file", _npz, path
-    return None
+        return "a LINQS archive", path
+    return (_NPZ, path) if path.suffix == ".npz" else None
 
 
-def _only_set_in(path: Path) -> tuple[str, Reader, Path]:
+def _only_set_in(path: Path) -> tuple[str, Path]:
     files = sorted(path.iterdir()) if path.is_dir() else []
     sets = list(dict.fromkeys(filter(None, map(_recognise, files))))
     if len(sets) == 1:
         return sets[0]
     if sets:
-        names = examples((place.name for _, _, place in sets), 10)
+        names = examples((place.name for _, place in sets), 10)
         raise NcgtError(f"{path} holds several data sets. Add one of {names} to data.source.")
     raise NcgtError(
         f"data.source {path} is in none of the published forms: LINQS, Graph-Bert, Planetoid, "
@@ -86,33 +95,3 @@ def _check(graph: Graph) -> None:
     rows = np.concatenate([graph.train, graph.val, graph.test])
     if len(np.unique(rows)) < len(rows) or (rows < 0).any():
         raise ValueError("its train, validation and test nodes overlap")
-
-
-def _ogb(folder: Path, config: DataConfig) -> Graph:
-    from ncgt_jax.datasets.formats.ogb import read_ogb  # The only form that needs pyarrow.
-
-    return read_ogb(folder, config.split_index, with_features=not config.features)
-
-
-def _geom_gcn(folder: Path, config: DataConfig) -> Graph:
-    return geom_gcn.read_geom_gcn(folder, config.split_index)
-
-
-def _npz(path: Path, config: DataConfig) -> Graph:
-    return npz.read_npz(path, config.split_index)
-
-
-def _planetoid(stem: Path, config: DataConfig) -> Graph:
-    return planetoid.read_planetoid(stem)
-
-
-def _node_and_link(folder: Path, config: DataConfig) -> Graph:
-    return linqs.parse_linqs((folder / "node").read_bytes(), (folder / "link").read_bytes())
-
-
-def _linqs_files(path: Path, config: DataConfig) -> Graph:
-    return linqs.parse_linqs(path.read_bytes(), path.with_suffix(".cites").read_bytes())
-
-
-def _linqs_archive(path: Path, config: DataConfig) -> Graph:
-    return linqs.parse_linqs(*linqs.archive_members(path))

@@ -14,6 +14,15 @@ from ncgt_jax.graph.record import Graph
 from ncgt_jax.wording import counted, examples
 
 
+def read_linqs(path: Path) -> Graph:
+    """From a folder with node and link, a .content file with .cites beside it, or an archive."""
+    if path.is_dir():
+        return parse_linqs((path / "node").read_bytes(), (path / "link").read_bytes())
+    if path.suffix == ".content":
+        return parse_linqs(path.read_bytes(), path.with_suffix(".cites").read_bytes())
+    return parse_linqs(*archive_members(path))
+
+
 def archive_members(path: Path) -> tuple[bytes, bytes]:
     """The .content and .cites files of a tar archive."""
     found = {}
