@@ -9,8 +9,6 @@ import numpy as np
 from jaxtyping import Float
 
 from ncgt_jax.analysis import predict
-from ncgt_jax.analysis.explain import explain
-from ncgt_jax.analysis.importance import importance
 from ncgt_jax.analysis.locality import Locality
 from ncgt_jax.analysis.similar import require_searchable, similar
 from ncgt_jax.config import Config
@@ -116,6 +114,9 @@ class Model:
 
     def explain(self, id: Any = None, target: Any = None, *, graph: Graph | None = None) -> Any:
         """What a node's prediction or a pair's score rests on, or how much each input matters."""
+        from ncgt_jax.analysis.explain import explain
+        from ncgt_jax.analysis.importance import importance
+
         if target is not None:
             raise NcgtError(_NO_LINKS)
         if id is None:
@@ -174,6 +175,5 @@ class Model:
 
     def _findings(self) -> dict[str, Any]:
         from ncgt_jax.analysis.report.findings import findings
-        from ncgt_jax.analysis.report.gather import most_predicted
 
-        return findings(self._run, most_predicted(self._run))
+        return findings(self._run)

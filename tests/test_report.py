@@ -4,12 +4,12 @@ import re
 import numpy as np
 import pytest
 import synthetic
+from matplotlib.figure import Figure
 
 from ncgt_jax import Config, fit, from_frames
 from ncgt_jax.analysis.report import page, task_plots
 from ncgt_jax.analysis.report.gather import graph_report, run_report
-from ncgt_jax.analysis.report.label_sets import SetOutcome
-from ncgt_jax.analysis.report.numbers import NumberOutcome
+from ncgt_jax.analysis.report.outcomes import NumberOutcome, SetOutcome
 
 NODES, EDGES = synthetic.tiny_tables(150)
 NODES = NODES.rename(columns={"x0": "<i>x0"}).drop(columns=["x3", "x4"])
@@ -121,5 +121,5 @@ def test_coverage_is_by_thirds_of_the_predictions():
 
 def test_calibration_keeps_equal_probabilities_together():
     probabilities, is_true = np.repeat([0.1, 0.9], [80, 20]), np.arange(100) >= 60
-    points = task_plots.calibration_points(probabilities, is_true)
-    np.testing.assert_allclose(points, [[0.1, 0.9], [0.25, 1]])
+    task_plots._calibration(axes := Figure().add_subplot(), probabilities, is_true, "")
+    np.testing.assert_allclose(axes.lines[-1].get_data(), [[0.1, 0.9], [0.25, 1]])

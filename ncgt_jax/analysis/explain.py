@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from jaxtyping import Float
 
@@ -14,10 +15,8 @@ from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import UNLABELLED, Contexts, Graph, Rows
 from ncgt_jax.graph.sources import inputs_of, mixed
 from ncgt_jax.learners.interface import Run
+from ncgt_jax.selector.similarity import similarity
 from ncgt_jax.tasks.interface import NodeTask
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 DONORS = 8  # A column's value is set against those of so many nodes.
 _NODES_AT_ONCE = 2**16
@@ -38,9 +37,9 @@ class Explanation:
     residual_logit: float
     # A row a context node, the target first: id, label, pagerank, similarity, hop, attention,
     # with the context residual the share that it votes with, and effect.
-    context: "pd.DataFrame"
+    context: pd.DataFrame
     value: float  # The predicted number; otherwise NaN.
-    columns: "pd.DataFrame"  # Of the node's own: column, value and effect, the largest first.
+    columns: pd.DataFrame  # Of the node's own: column, value and effect, the largest first.
 
 
 def explain(run: Run, graph: Graph, rows: Rows, local: Locality | None = None) -> list[Explanation]:
@@ -61,8 +60,6 @@ class _Explainer:
         self._donors = random.choice(nodes, DONORS, replace=nodes < DONORS)
 
     def of(self, place: int, row: int) -> Explanation:
-        import pandas as pd
-
         logits, _, residual_logits, attention = self._outputs
         assert logits is not None
         estimates = self._task.estimates(np.asarray(logits[:, place : place + 1]))
@@ -108,8 +105,6 @@ class _Explainer:
     def _context(
         self, context: Contexts, attention: Float[np.ndarray, " attended"]
     ) -> dict[str, Any]:
-        from ncgt_jax.selector.similarity import similarity
-
         graph, mask = self._graph, context.mask[0]
         nodes = context.nodes[0, mask]
         known = zip(old := old_rows(graph, nodes), self._task.shown(old), strict=True)

@@ -1,9 +1,9 @@
 """How much each column, the graph and the known labels matter, by permutation on validation."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from ncgt_jax.analysis.predict import leading_seed
 from ncgt_jax.errors import NcgtError
@@ -13,17 +13,12 @@ from ncgt_jax.learners.interface import Run
 from ncgt_jax.progress import Progress
 from ncgt_jax.tasks.interface import NodeTask
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _MOST_NODES, _REPEATS = 3000, 3
 _MANY_SOURCES = 30  # Beyond it, each is permuted once.
 
 
-def importance(run: Run) -> "pd.DataFrame":
+def importance(run: Run) -> pd.DataFrame:
     """What the deciding metric loses, for the seed that did best on validation."""
-    import pandas as pd
-
     if not isinstance(run.task, NodeTask):
         raise NcgtError("A pre-trained encoder predicts nothing to explain. Train from it first.")
     trials, columns = _Trials(run, run.task), inputs_of(run.task.graph)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from ncgt_jax.describe.excerpts import NEW, Cutter, Excerpt
 from ncgt_jax.graph.record import Contexts, Graph, Rows
 from ncgt_jax.learners.interface import Run
 from ncgt_jax.learners.networks import Networks
-
-if TYPE_CHECKING:
-    from ncgt_jax.selector.pagerank import PageRank
+from ncgt_jax.selector.pagerank import PageRank
 
 
 class Locality:
@@ -58,7 +55,5 @@ class Locality:
         return gathered(self.run, self.networks.outputs_of(feed, rows[:, None]))
 
     @functools.cached_property
-    def pagerank(self) -> "PageRank":
-        from ncgt_jax.selector.pagerank import PageRank
-
+    def pagerank(self) -> PageRank:
         return PageRank(self.graph, dataclasses.replace(self.setup.config.context, solver="push"))

@@ -2,9 +2,10 @@
 
 import dataclasses
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from ncgt_jax.analysis.locality import Locality
@@ -17,16 +18,13 @@ from ncgt_jax.graph.related import with_known_labels
 from ncgt_jax.graph.transforms import TRANSFORMS
 from ncgt_jax.selector.selection import ContextBuilder
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _log = logging.getLogger(__name__)
 _CANDIDATES_A_SLOT = 2
 
 
 def predict_new(
     local: Locality, nodes: Any, edges: Any, features: Any, with_embeddings: bool
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """A node that the graph already has takes the given columns, and keeps its edges and label."""
     added, setup = read_added(local.graph, nodes, edges, features), local.setup
     for note in added.nodes.notes:

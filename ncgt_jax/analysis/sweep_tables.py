@@ -74,13 +74,13 @@ def long_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
         for name in outcome.scores or outcome.published or [f"test_{outcome.headline.name}"]:
             score, published = outcome.scores.get(name, {}), outcome.published.get(name, np.nan)
             mean, per_seed = score.get("mean", np.nan), score.get("per_seed", [])
-            figures = {"score": name, "mean": mean, "std": score.get("std", np.nan)}
-            figures |= {
+            figures = {
+                "score": name,
+                "mean": mean,
+                "std": score.get("std", np.nan),
                 "seeds": len(per_seed),
                 "published": published,
                 "difference": mean - published,
-            }
-            figures |= {
                 "per_seed": " ".join(f"{value:.4f}" for value in per_seed),
                 "status": outcome.status,
             }
@@ -102,10 +102,8 @@ def headline_rows(outcomes: Sequence[Outcome]) -> list[dict[str, str]]:
     titles = {outcome.headline.title for outcome in outcomes if outcome.scores}
     heading = f"val {titles.pop()}" if len(titles) == 1 else "val"
     for outcome in outcomes:
-        scores, val, test = (
-            outcome.scores,
-            *(f"{split}_{outcome.headline.name}" for split in ("val", "test")),
-        )
+        scores, headline = outcome.scores, outcome.headline.name
+        val, test = f"val_{headline}", f"test_{headline}"
         validation = f"{scores[val]['mean']:.4f}" if val in scores else ""
         usual = [test] if test in scores or not scores else list(scores)
         for name in outcome.published or usual:

@@ -1,12 +1,9 @@
 """Tables by class, which stay a readable size however many classes there are."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
 from ncgt_jax.analysis.context_statistics import label_counts
-from ncgt_jax.analysis.report import task_plots
 from ncgt_jax.graph.record import UNLABELLED, Graph
 
 _COLOURS = (
@@ -54,55 +51,3 @@ class Classes:
     @property
     def _shown(self) -> int:
         return min(len(self.names), MOST_COMPARED + 1)
-
-
-class ClassScores(NamedTuple):
-    """A score is NaN where it would divide by zero."""
-
-    nodes: Int[np.ndarray, " classes"]
-    precision: Float[np.ndarray, " classes"]
-    recall: Float[np.ndarray, " classes"]
-    f1: Float[np.ndarray, " classes"]
-
-
-def class_scores(
-    actual: Int[np.ndarray, " nodes"], predicted: Int[np.ndarray, " nodes"], classes: int
-) -> ClassScores:
-    right, nodes, guessed = (
-        label_counts(labels, classes) for labels in (actual[actual == predicted], actual, predicted)
-    )
-    with np.errstate(invalid="ignore"):
-        return ClassScores(nodes, right / guessed, right / nodes, 2 * right / (nodes + guessed))
-
-
-class ClassOutcome(NamedTuple):
-    classes: Classes
-    actual: Int[np.ndarray, " rows"]
-    predicted: Int[np.ndarray, " rows"]
-    probabilities: Float[np.ndarray, "rows classes"]
-    positive: int | None  # Of two classes, the one to find.
-    threshold: float  # The probability from which it is predicted.
-    template: str = "classes.html"
-
-    @property
-    def confidence(self) -> Float[np.ndarray, " rows"]:
-        return self.probabilities[np.arange(len(self.predicted)), self.predicted]
-
-    def errors(self) -> Float[np.ndarray, " rows"]:
-        return self.confidence * (self.actual != self.predicted)
-
-    def figures(self) -> dict[str, Any]:
-        return {
-            "confusion": self.classes.confusion(self.actual, self.predicted).tolist(),
-            "scores": class_scores(self.actual, self.predicted, len(self.classes.names)),
-            "plot": self._plot(),
-        }
-
-    def _plot(self) -> str | None:
-        if self.positive is None:
-            return task_plots.confidence(self.confidence, self.actual == self.predicted)
-        if not (is_positive := self.actual == self.positive).any():
-            return None
-        return task_plots.two_classes(
-            self.probabilities[:, self.positive], is_positive, self.threshold
-        )

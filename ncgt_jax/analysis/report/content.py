@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -11,6 +11,10 @@ from ncgt_jax.analysis.context_statistics import ContextStatistics
 from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import Metric
 from ncgt_jax.graph.record import Graph, Rows
+
+if TYPE_CHECKING:
+    from ncgt_jax.analysis.explain import Explanation
+    from ncgt_jax.analysis.report.outcomes import Outcome
 
 OWN_SELECTOR = "own selector"  # In place of a method, for contexts from a user's function.
 
@@ -39,42 +43,11 @@ class Sample(NamedTuple):
         return f"a seeded random sample of {len(self.rows):,} of the {whole}"
 
 
-class Outcome(Protocol):
-    """Predictions beside the truth. Each task has its own, and a template of macros to show it."""
-
-    @property
-    def template(self) -> str: ...
-
-    def errors(self) -> Float[np.ndarray, " rows"]:
-        """How bad each prediction is; 0 where it is right."""
-
-    def figures(self) -> dict[str, Any]:
-        """The plots and tables that its template shows."""
-
-
-class Reasons(NamedTuple):
-    """Rows of an explanation's tables."""
-
-    columns: list[dict[str, Any]]  # The largest effect first.
-    context: list[dict[str, Any]]  # The target first. Empty for a model without contexts.
-    encoder_logit: float
-    residual_logit: float
-
-    @property
-    def neighbours(self) -> list[dict[str, Any]]:
-        return sorted(self.context[1:], key=lambda node: -abs(node["effect"]))
-
-
-class Mistake(NamedTuple):
-    id: str
-    place: int  # In the outcome.
-    reasons: Reasons | None = None
-
-
 class Predictions(NamedTuple):
     sample: Sample
-    outcome: Outcome
-    mistakes: list[Mistake]  # The worst first.
+    outcome: "Outcome"
+    mistakes: list[int]  # Places in the sample, the worst first.
+    reasons: list["Explanation"]  # For as many of them as there was time for.
 
 
 class Embeddings(NamedTuple):

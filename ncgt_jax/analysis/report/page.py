@@ -99,6 +99,7 @@ def _template() -> jinja2.Template:
         "amount": _amount,
         "score": _score,
         "beside": _beside,
+        "by_effect": lambda nodes: sorted(nodes, key=lambda node: -abs(node["effect"])),
         "missing": pd.isna,
         "counted": counted,
     }

@@ -4,6 +4,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, PercentFormatter
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import precision_recall_curve
 
 from ncgt_jax.analysis.report.drawing import AMBER, BLUE, INK, data_url, legend, panels
 
@@ -17,8 +19,6 @@ def two_classes(
     is_positive: Bool[np.ndarray, " rows"],
     threshold: float,
 ) -> str:
-    from sklearn.metrics import precision_recall_curve
-
     figure, (curve, calibration) = panels(["Precision", "Share that has the class"], "", _HEIGHT)
     precision, recall, _ = precision_recall_curve(is_positive, probabilities)
     curve.step(recall, precision, where="post", color=BLUE, lw=1.5)
@@ -46,24 +46,16 @@ def confidence(confidences: Float[np.ndarray, " rows"], is_right: Bool[np.ndarra
     return data_url(figure)
 
 
-def calibration_points(
-    probabilities: Float[np.ndarray, " rows"], is_true: Bool[np.ndarray, " rows"]
-) -> Float[np.ndarray, "2 groups"]:
-    """What was promised and what came true, in groups of like size that keep ties together."""
-    count = int(np.clip(len(is_true) // _LEAST_IN_A_GROUP, 3, _MOST_GROUPS))
-    bounds = np.quantile(probabilities, np.arange(1, count) / count)
-    _, groups = np.unique(bounds.searchsorted(probabilities), return_inverse=True)
-    sums = [np.bincount(groups, each) for each in (probabilities, is_true)]
-    return np.array(sums) / np.bincount(groups)[None]
-
-
 def _calibration(
     axes: Axes,
     probabilities: Float[np.ndarray, " rows"],
     is_true: Bool[np.ndarray, " rows"],
     across: str,
 ) -> None:
-    points = calibration_points(probabilities, is_true)
+    """What was promised and what came true, in groups of like size that keep ties together."""
+    groups = int(np.clip(len(is_true) // _LEAST_IN_A_GROUP, 3, _MOST_GROUPS))
+    curve = calibration_curve(is_true, probabilities.clip(0, 1), n_bins=groups, strategy="quantile")
+    points = np.array(curve[::-1])
     most = min(1.02, 1.15 * points.max())  # A rare class never leaves the corner.
     axes.plot([0, 1], [0, 1], color=INK, lw=0.9, ls="--", label="calibrated")
     axes.plot(*points, color=BLUE, lw=1.5, marker="o", ms=4, clip_on=False)
