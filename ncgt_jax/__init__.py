@@ -3,6 +3,7 @@
 These names, the commands and the config fields are the public interface; the rest is internal.
 They load on first use, so the selector can be used without importing JAX.
 """
+# ruff: noqa: F401
 
 import importlib
 import sys
@@ -33,27 +34,7 @@ _HOMES = {
     "graph.record": ("Graph",),
     "selector": ("Selector", "select_contexts"),
 }
-__all__ = [
-    "Config",
-    "Graph",
-    "Model",
-    "NcgtError",
-    "NodeClassifier",
-    "NodeRegressor",
-    "Selector",
-    "fit",
-    "from_arrays",
-    "from_frames",
-    "from_jraph",
-    "from_links",
-    "from_networkx",
-    "from_pyg",
-    "load",
-    "load_config",
-    "load_graph",
-    "pretrain",
-    "select_contexts",
-]
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:

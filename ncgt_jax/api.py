@@ -1,12 +1,10 @@
 """The Python interface: `fit`, `pretrain` and `load`."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from ncgt_jax.architectures.hardware import require_runtime
 from ncgt_jax.config import Config
-from ncgt_jax.config.files import config_for
+from ncgt_jax.config.files import GivenConfig, config_for
 from ncgt_jax.config.registry import TASKS, resolve
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
@@ -24,7 +22,7 @@ _NOT_OF_READING = "source", "nodes", "edges", "features", "transform"
 
 def fit(
     graph: Graph,
-    config: Config | Mapping[str, Any] | str | Path,
+    config: GivenConfig,
     *,
     workdir: str | Path | None = None,
     selector: SelectorFunction | None = None,
@@ -43,7 +41,7 @@ def fit(
 
 def pretrain(
     graph: Graph,
-    config: Config | Mapping[str, Any] | str | Path,
+    config: GivenConfig,
     *,
     workdir: str | Path | None = None,
     selector: SelectorFunction | None = None,
@@ -63,9 +61,7 @@ def _model_of(run: Run) -> Model:
     return resolve(own)(run) if own else Model(run)
 
 
-def _prepared(
-    caller: str, graph: Graph, given: Config | Mapping[str, Any] | str | Path
-) -> tuple[Graph, Config]:
+def _prepared(caller: str, graph: Graph, given: GivenConfig) -> tuple[Graph, Config]:
     if not isinstance(graph, Graph):
         raise NcgtError(
             f"{caller} takes a Graph, not a {type(graph).__name__}. Build one with "

@@ -1,23 +1,21 @@
 """scikit-learn estimators, whose samples are nodes of one graph."""
 
 import copy
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Float, Shaped
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ncgt_jax import api
 from ncgt_jax.analysis.predict import rows_of
-from ncgt_jax.config import Config, DataConfig
-from ncgt_jax.config.files import config_for
+from ncgt_jax.config import DataConfig
+from ncgt_jax.config.files import GivenConfig, config_for
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import UNLABELLED, Graph, Rows, Targets
-from ncgt_jax.graph.splits import draw_split, with_split
+from ncgt_jax.graph.splits import draw_split, strata, with_split
 from ncgt_jax.graph.targets import without_target
 from ncgt_jax.tables.files import reading
 from ncgt_jax.wording import examples
@@ -26,9 +24,7 @@ from ncgt_jax.wording import examples
 class _NodeEstimator(BaseEstimator):
     _kind: ClassVar[str]
 
-    def __init__(
-        self, graph: Graph, config: Config | Mapping[str, Any] | str | Path = "auto"
-    ) -> None:
+    def __init__(self, graph: Graph, config: GivenConfig = "auto") -> None:
         self.graph, self.config = graph, config
 
     def __sklearn_clone__(self) -> Self:
@@ -49,15 +45,13 @@ class _NodeEstimator(BaseEstimator):
         config = config_for(self.config)
         rows, y = rows_of(self.graph, _ids(X)), _column("y", "one target a node", y)
         self._check(rows, y)
-        groups = np.full(self.graph.num_nodes, UNLABELLED, np.int32)
-        groups[rows] = self._groups(y)
         shares = DataConfig(
             val_fraction=config.data.val_fraction,
             test_fraction=0,
             split_seed=config.data.split_seed,
         )
-        graph = without_target(self.graph).changed(**self._targets(rows, y, groups))
-        graph = with_split(graph, draw_split(groups, shares, []))
+        graph = without_target(self.graph).changed(**self._targets(rows, y))
+        graph = with_split(graph, draw_split(strata(graph), shares, []))
         used = {
             name: getattr(graph.encoding.config, name) for name in ("val_fraction", "split_seed")
         }
@@ -77,13 +71,7 @@ class _NodeEstimator(BaseEstimator):
                     f"{fault} {ids}. Give each node once, and only those with a target."
                 )
 
-    def _groups(self, y: Shaped[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
-        """Within which validation nodes are drawn."""
-        return np.zeros(len(y), np.int32)
-
-    def _targets(
-        self, rows: Rows, y: Shaped[np.ndarray, " rows"], groups: Int[np.ndarray, " nodes"]
-    ) -> dict[str, Any]:
+    def _targets(self, rows: Rows, y: Shaped[np.ndarray, " rows"]) -> dict[str, Any]:
         """As fields of a Graph."""
         raise NotImplementedError
 
@@ -110,19 +98,15 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
         table = self._predicted(X)
         return table[[f"p_{name}" for name in self.model_.graph.class_names]].to_numpy(float)
 
-    def _groups(self, y: Shaped[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
+    def _targets(self, rows: Rows, y: Shaped[np.ndarray, " rows"]) -> dict[str, Any]:
         if y.dtype.kind == "f" and (np.floor(y) < y).any():
             raise NcgtError(
                 "y has fractions, which are no classes. NodeRegressor predicts numbers."
             )
+        labels = np.full(self.graph.num_nodes, UNLABELLED, np.int32)
         with reading("y", "classes of one type"):
-            self.classes_, labels = np.unique(y, return_inverse=True)
-        return labels
-
-    def _targets(
-        self, rows: Rows, y: Shaped[np.ndarray, " rows"], groups: Int[np.ndarray, " nodes"]
-    ) -> dict[str, Any]:
-        return {"labels": groups, "class_names": tuple(map(str, self.classes_))}
+            self.classes_, labels[rows] = np.unique(y, return_inverse=True)
+        return {"labels": labels, "class_names": tuple(map(str, self.classes_))}
 
 
 class NodeRegressor(RegressorMixin, _NodeEstimator):
@@ -136,9 +120,7 @@ class NodeRegressor(RegressorMixin, _NodeEstimator):
     def predict(self, X: Any) -> Float[np.ndarray, " rows"]:
         return self._predicted(X)["value"].to_numpy(float, copy=True)
 
-    def _targets(
-        self, rows: Rows, y: Shaped[np.ndarray, " rows"], groups: Int[np.ndarray, " nodes"]
-    ) -> dict[str, Any]:
+    def _targets(self, rows: Rows, y: Shaped[np.ndarray, " rows"]) -> dict[str, Any]:
         values = np.full((self.graph.num_nodes, 1), np.nan)
         with reading("y", "finite numbers"):
             values[rows, 0] = np.asarray_chkfinite(y, float)

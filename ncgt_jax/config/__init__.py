@@ -1,4 +1,5 @@
 """Settings, as frozen dataclasses that are checked on construction."""
+# ruff: noqa: F401
 
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.config.files import load_config
@@ -12,16 +13,3 @@ from ncgt_jax.config.schema import (
     TaskConfig,
     TrainConfig,
 )
-
-__all__ = [
-    "Config",
-    "ConsistencyConfig",
-    "ContextConfig",
-    "DataConfig",
-    "ModelConfig",
-    "PretrainConfig",
-    "RuntimeConfig",
-    "TaskConfig",
-    "TrainConfig",
-    "load_config",
-]

@@ -4,11 +4,12 @@ import runpy
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ncgt_jax.config.schema import Config, flatten
 from ncgt_jax.errors import NcgtError, did_you_mean
 
+GivenConfig: TypeAlias = Config | Mapping[str, Any] | str | Path
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries configs/ inside the package; in a checkout it lies beside it.
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
@@ -41,7 +42,7 @@ def call_config_file(path: Path, function: str, default: Any = None) -> Any:
         raise NcgtError(f"{path}{''.join(lines[-1:])}: {kind}{error}") from error
 
 
-def config_for(given: Config | Mapping[str, Any] | str | Path, start: str = "auto") -> Config:
+def config_for(given: GivenConfig, start: str = "auto") -> Config:
     """A dict changes the shipped config `start`, unless it is about another architecture."""
     if not isinstance(given, Mapping):
         return given if isinstance(given, Config) else load_config(given)

@@ -6,7 +6,7 @@ the old one goes into the module of the last released format, in runs/.
 
 import collections
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ncgt_jax.config.data import DataConfig
@@ -339,13 +339,11 @@ class Config:
         }
 
 
-def _declared() -> Iterator[tuple[str, dataclasses.Field]]:
-    for section, values in vars(Config()).items():
-        for field in dataclasses.fields(values):
-            yield f"{section}.{field.name}", field
-
-
-SETTINGS = dict(_declared())
+SETTINGS = {
+    f"{section}.{field.name}": field
+    for section, values in vars(Config()).items()
+    for field in dataclasses.fields(values)
+}
 
 
 def sections_except(*names: str) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import numbers
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from ncgt_jax.errors import NcgtError, did_you_mean
@@ -30,7 +31,7 @@ class Section:
         for field in dataclasses.fields(self):  # type: ignore[arg-type]
             name = f"{section}.{field.name}"
             value = _typed(name, getattr(self, field.name), field.default)
-            _check_limits(name, value, **field.metadata)
+            _check_limits(name, value, field.metadata)
             object.__setattr__(self, field.name, value)
         self.check_together()
 
@@ -79,14 +80,8 @@ def _typed(name: str, value: Any, default: Any) -> Any:
     raise NcgtError(f"{name} must be {expected}, not {value!r}.")
 
 
-def _check_limits(
-    name: str,
-    value: Any,
-    about: str,
-    choices: tuple[str, ...],
-    least: float | None,
-    most: float | None,
-) -> None:
+def _check_limits(name: str, value: Any, limits: Mapping[str, Any]) -> None:
+    choices, least, most = limits["choices"], limits["least"], limits["most"]
     for item in value if isinstance(value, tuple) else (value,):
         if choices and item not in choices:
             raise NcgtError(
