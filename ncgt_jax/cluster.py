@@ -6,7 +6,7 @@ python -m ncgt_jax.cluster --workdir=runs/encoder --output=clusters.csv
 from ncgt_jax.analysis.export import write_table
 from ncgt_jax.analysis.scores import with_spread
 from ncgt_jax.commands.cli import Command
-from ncgt_jax.commands.startup import read_graph, start_jax_for_inference
+from ncgt_jax.commands.startup import open_model, read_graph
 
 
 def main(command: Command) -> None:
@@ -18,10 +18,7 @@ def main(command: Command) -> None:
     from ncgt_jax.graph.given_types import type_of_ids, typed
 
     if flags.workdir:
-        start_jax_for_inference(flags.platform)
-        from ncgt_jax.api import load
-
-        graph = (model := load(flags.workdir)).graph
+        graph = (model := open_model(flags.workdir, flags.platform)).graph
         points = model._embeddings_by_seed()
     else:
         graph = read_graph((config := command.config()).data)
@@ -29,9 +26,8 @@ def main(command: Command) -> None:
     command.protect(graph)
     assignments, scores = cluster(graph, points, flags.clusters)
     table = pd.DataFrame({"id": graph.ids, "cluster": assignments})
-    command.say(
-        *write_table(output, typed(table, {"id": graph.encoding.id_type or type_of_ids(graph.ids)}))
-    )
+    id_type = graph.encoding.id_type or type_of_ids(graph.ids)
+    command.say(*write_table(output, typed(table, {"id": id_type})))
     for name, score in scores.items():
         command.say(f"{name} {with_spread(score, digits=3)}")
     command.say(f"Wrote {graph.num_nodes:,} rows to {output}")
@@ -40,8 +36,7 @@ def main(command: Command) -> None:
 if __name__ == "__main__":
     cluster = Command(__doc__)
     cluster.config_flags(required=False)
-    cluster.flag("workdir", str, "A run folder of train or pretrain.")
+    cluster.run_flags(required=False)
     cluster.flag("clusters", int, "How many; by default the number of classes.")
     cluster.flag("output", str, "The .csv or .parquet file to write.", required=True)
-    cluster.platform_flag()
     cluster.run(main)

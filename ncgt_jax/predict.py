@@ -4,21 +4,13 @@ python -m ncgt_jax.predict --workdir=runs/NAME --output=predictions.csv
 python -m ncgt_jax.predict --workdir=runs/LINKS --top=10 --output=suggestions.csv
 """
 
-from typing import TYPE_CHECKING
-
+from ncgt_jax.commands import questions
 from ncgt_jax.commands.cli import Command
-from ncgt_jax.commands.questions import answer, listed_ids, question_flags, reading_settings
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import Graph
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ncgt_jax.model import Model
 
 
 def main(command: Command) -> None:
-    flags = command.flags
+    flags, output = command.flags, command.output(".csv", ".parquet")
     has_top, has_targets = flags.top is not None, flags.targets or flags.targets_file
     if flags.pairs and (has_top or flags.ids or flags.ids_file):
         raise NcgtError("--pairs names all that is to be scored: leave out --top and --ids.")
@@ -26,21 +18,20 @@ def main(command: Command) -> None:
         raise NcgtError("--embeddings go in a file of their own, without --top or --pairs.")
     if has_targets and (not has_top or (flags.targets and flags.targets_file)):
         raise NcgtError("Give one of --targets and --targets_file, together with --top.")
-
-    def ask(model: "Model", ids: list[str] | None, graph: Graph | None) -> "pd.DataFrame":
-        if flags.pairs:
-            return model.score_pairs(flags.pairs, graph=graph, **reading_settings(command))
-        if not has_top:
-            return model.predict(ids, graph=graph, embeddings=bool(flags.embeddings))
-        targets = flags.targets or listed_ids(command, model, flags.targets_file)
-        return model.suggest(ids, top=flags.top, targets=targets, graph=graph)
-
-    answer(command, ask)
+    model, ids, graph = questions.question(command)
+    if flags.pairs:
+        table = model.score_pairs(flags.pairs, graph=graph, **questions.reading_settings(command))
+    elif has_top:
+        targets = flags.targets or questions.listed_ids(command, model, flags.targets_file)
+        table = model.suggest(ids, top=flags.top, targets=targets, graph=graph)
+    else:
+        table = model.predict(ids, graph=graph, embeddings=bool(flags.embeddings))
+    questions.answer(command, output, table)
 
 
 if __name__ == "__main__":
     predict = Command(__doc__)
-    question_flags(predict)
+    questions.question_flags(predict)
     predict.flag("embeddings", bool, "Add each node's embedding.")
     predict.flag("pairs", str, "With a model of links: a table of pairs to score.")
     predict.flag("top", int, "With a model of links: suggest so many for each node.")

@@ -7,7 +7,7 @@ python -m ncgt_jax.report --config=configs/cora_hybrid.py --output=contexts.html
 from pathlib import Path
 
 from ncgt_jax.commands.cli import Command
-from ncgt_jax.commands.startup import read_graph, start_jax_for_inference
+from ncgt_jax.commands.startup import open_model, read_graph
 
 
 def main(command: Command) -> None:
@@ -19,10 +19,7 @@ def main(command: Command) -> None:
     from ncgt_jax.analysis.report.page import write_page
 
     if flags.workdir:
-        start_jax_for_inference(flags.platform)
-        from ncgt_jax.api import load
-
-        model = load(flags.workdir)
+        model = open_model(flags.workdir, flags.platform)
         report = run_report(model._run, model._findings())
     else:
         config = command.config()
@@ -34,9 +31,8 @@ def main(command: Command) -> None:
 if __name__ == "__main__":
     report = Command(__doc__)
     report.config_flags(required=False)
-    report.flag("workdir", str, "A run folder of train or pretrain.")
+    report.run_flags(required=False)
     report.flag(
         "output", str, "The file to write; by default report.html, in the run folder if any."
     )
-    report.platform_flag()
     report.run(main)

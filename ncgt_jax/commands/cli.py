@@ -76,8 +76,9 @@ class Command:
             about = " ".join(filter(None, (field.metadata["about"], choices, default)))
             self.flag(_OVERRIDE + name, type(field.default), about)
 
-    def platform_flag(self) -> None:
+    def run_flags(self, *, required: bool = True) -> None:
         """For commands that read a stored run, often on other hardware than it was trained on."""
+        self.flag("workdir", str, "A run folder of train or pretrain.", required=required)
         field = SETTINGS["runtime.platform"]
         choices, about = field.metadata["choices"], field.metadata["about"]
         flags.DEFINE_enum("platform", "auto", choices, about, flag_values=self.flags)
@@ -156,11 +157,7 @@ class Command:
             if "platform" in self.flags:  # It reads a stored run, whose settings are fixed.
                 remedy = "If that is a GPU, try --platform=cpu."
             return f"a device ran out of memory. {remedy}"
-        if peers.is_lost_peer(error):
-            return "another process of this job has stopped. Run the same command to resume."
-        if peers.is_failed_exchange(error):
-            return "the processes of this job could not communicate."
-        return None
+        return peers.diagnosis(error)
 
     def _parse(self, argv: list[str]) -> None:
         try:

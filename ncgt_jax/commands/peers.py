@@ -66,14 +66,13 @@ def _is_joined() -> bool:
     return "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized()
 
 
-def is_lost_peer(error: Exception) -> bool:
-    """Whether this is how a collective or a barrier reports that another process is gone."""
-    return _is_joined() and bool(_LOSS.search(str(error)))
-
-
-def is_failed_exchange(error: Exception) -> bool:
-    """Whether a collective or a barrier failed for any reason, such as a wrong interface."""
-    return _is_joined() and bool(re.search(r"Gloo|NCCL|UNAVAILABLE|[Cc]oordination", str(error)))
+def diagnosis(error: Exception) -> str | None:
+    """What a failed collective or barrier means: a peer is gone, or else cannot be reached."""
+    if _is_joined() and _LOSS.search(str(error)):
+        return "another process of this job has stopped. Run the same command to resume."
+    if _is_joined() and re.search(r"Gloo|NCCL|UNAVAILABLE|[Cc]oordination", str(error)):
+        return "the processes of this job could not communicate."
+    return None
 
 
 def leave() -> None:

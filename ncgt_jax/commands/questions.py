@@ -1,11 +1,11 @@
 """What the commands that ask a run about its nodes share. Internal."""
 
-from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ncgt_jax.analysis.export import write_table
 from ncgt_jax.commands.cli import Command
-from ncgt_jax.commands.startup import start_jax_for_inference
+from ncgt_jax.commands.startup import open_model
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.graph.summary import describe
@@ -21,7 +21,7 @@ _SETTINGS = "encoding", "decimal_mark", "date_order", "same_nodes"
 
 
 def question_flags(command: Command) -> None:
-    command.flag("workdir", str, "The run folder.", required=True)
+    command.run_flags()
     command.flag("output", str, "The .csv or .parquet file to write.", required=True)
     command.flag("ids", tuple, "Only these nodes, separated by commas.")
     command.flag("ids_file", str, "Only these nodes: a file with an id a line, or a table.")
@@ -33,24 +33,23 @@ def question_flags(command: Command) -> None:
     command.flag("decimal_mark", str, "Their . or , if it is not that of training.")
     command.flag("date_order", str, "day_first or month_first, if it is not that of training.")
     command.flag("same_nodes", str, "yes or no: whether their ids name the nodes of training.")
-    command.platform_flag()
 
 
-def answer(command: Command, ask: Callable[["Model", Any, Graph | None], "pd.DataFrame"]) -> None:
-    """`ask` gets the model, the ids that are asked about, and any changed graph."""
-    flags, output = command.flags, command.output(".csv", ".parquet")
+def question(command: Command) -> tuple["Model", list[str] | None, Graph | None]:
+    """The model, the ids that are asked about, and any changed graph."""
+    flags = command.flags
     if flags.ids and flags.ids_file:
         raise NcgtError("Give --ids or --ids_file, not both.")
-    start_jax_for_inference(flags.platform)
-    from ncgt_jax.api import load
-
-    model, graph = load(flags.workdir), None
+    model, graph = open_model(flags.workdir, flags.platform), None
     files = (name for name in (*_PARTS, "ids_file", "pairs", "targets_file") if name in flags)
     command.protect(model.graph, *(flags[name].value for name in files))
     if changed := {name: flags[name].value for name in _PARTS if flags[name].value}:
         graph = model._changed_graph(**changed, **reading_settings(command))
         command.say(*describe(graph))
-    table = ask(model, flags.ids or listed_ids(command, model, flags.ids_file), graph)
+    return model, flags.ids or listed_ids(command, model, flags.ids_file), graph
+
+
+def answer(command: Command, output: Path, table: "pd.DataFrame") -> None:
     command.say(*write_table(output, table), f"Wrote {counted(len(table), 'row')} to {output}")
 
 

@@ -9,7 +9,7 @@ import os
 import re
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ncgt_jax.commands import peers
 from ncgt_jax.config import DataConfig, RuntimeConfig
@@ -20,6 +20,9 @@ from ncgt_jax.machine import usable_cores
 from ncgt_jax.progress import timed
 from ncgt_jax.reading import load_graph
 from ncgt_jax.storage import cache_dir
+
+if TYPE_CHECKING:
+    from ncgt_jax.model import Model
 
 _log = logging.getLogger(__name__)
 _MOST_CPU_DEVICES = 16  # By default. Beyond it, shards of the papers' batches are a few nodes.
@@ -69,10 +72,13 @@ def start_jax(runtime: RuntimeConfig | None = None, member: peers.Membership | N
     _log.info("Devices: %d × %s%s", jax.device_count(), jax.devices()[0].device_kind, processes)
 
 
-def start_jax_for_inference(platform: str) -> None:
+def open_model(workdir: str, platform: str) -> "Model":
     # JAX would otherwise take three quarters of a GPU, even to label one node.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     start_jax(RuntimeConfig(platform=platform))
+    from ncgt_jax.api import load
+
+    return load(workdir)
 
 
 def _add_flags(flags: str) -> None:
