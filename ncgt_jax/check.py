@@ -9,6 +9,7 @@ from ncgt_jax.commands.cli import Command
 from ncgt_jax.config import Config
 from ncgt_jax.graph.leaks import refuse_leaks
 from ncgt_jax.graph.summary import describe
+from ncgt_jax.graph.targets import kind_of, read_for
 from ncgt_jax.reading import load_graph
 from ncgt_jax.schema.file import write_schema
 
@@ -26,6 +27,10 @@ def main(command: Command) -> None:
 
         graph = task_for(graph, config)[0].graph  # The task can refuse it, or split it anew.
     else:
+        if graph.is_labelled.any():
+            graph = read_for(
+                graph, kind_of(graph)[0] if config.task.kind == "auto" else config.task.kind
+            )
         refuse_leaks(graph)
     command.say(*target_lines(graph), "Nothing was trained.")
 

@@ -21,6 +21,7 @@ _FEWEST_ALIKE, _FEWEST_NODES, _MOST_NODES = 6, 16, 50_000  # The first, for an e
 _LEAST_EXPECTED = 8  # Differences, by chance. With fewer, a column could have none by luck.
 _MOST_COMPARED = 20_000_000  # Nodes times columns times labels.
 _MOST_TAKEN_APART = 100  # Features of one matrix or vector.
+_MOST_CLASSES = 20  # The commonest, each compared on its own.
 
 
 def refuse_leaks(graph: Graph) -> None:
@@ -47,6 +48,8 @@ def refuse_leaks(graph: Graph) -> None:
             continue
         elif values.ndim == 2:
             copies += [name] * _spells_out(values, truth, bool(graph.class_names))
+        elif _is_partial_copy(values, source, truth, bool(graph.class_names), is_numbers):
+            copies.append(name)
         elif len(told := _given_away(values, truth, is_numbers)):
             is_copy = is_numbers or source.categories or _is_copy(values, truth[:, told[0]])
             (copies if is_copy else separating).append(name)
@@ -102,6 +105,25 @@ def _given_away(
     return np.flatnonzero(is_telling & (left.mean(0) <= most * chance.mean(0)))
 
 
+def _is_partial_copy(
+    values: Float[np.ndarray, " rows"],
+    source: Source,
+    truth: Float[np.ndarray, "rows targets"],
+    is_classes: bool,
+    is_numbers: bool,
+) -> bool:
+    """Whether it flags one of the classes, or is a copy wherever it is filled."""
+    if is_classes and len(distinct := np.unique(values)) == 2:
+        flags = truth == np.argsort(-np.bincount(truth[:, 0]))[None, :_MOST_CLASSES]
+        return _spells_out((values == distinct[0])[:, None], flags, is_classes=False)
+    is_filled = values != (0 if source.categories else np.inf)
+    if is_filled.all() or is_filled.sum() < max(_FEWEST_NODES, len(values) / 2):
+        return False
+    values, truth = values[is_filled], truth[is_filled]
+    told = _given_away(values, truth, is_numbers)
+    return any(is_numbers or source.categories or _is_copy(values, truth[:, each]) for each in told)
+
+
 def _is_copy(values: Float[np.ndarray, " rows"], truth: Float[np.ndarray, " rows"]) -> bool:
     """Whether the classes also tell its value, or one class has a value to itself, such as 0."""
     groups, counts = np.unique_inverse(truth)[1], np.unique_counts(values)[1]
@@ -117,7 +139,7 @@ def _spells_out(
 ) -> bool:
     """Whether each class, or else any label, has a word or a feature that goes with it alone."""
     if is_classes:
-        commonest = np.argsort(-np.bincount(truth[:, 0]))[:20]
+        commonest = np.argsort(-np.bincount(truth[:, 0]))[:_MOST_CLASSES]
         truth = truth == commonest[None]
     truth = truth[:, np.minimum((truth != 0).sum(0), (truth != 1).sum(0)) >= _LEAST_EXPECTED]
     if not truth.size or block.shape[1] * truth.shape[1] > _MOST_COMPARED:

@@ -11,7 +11,7 @@ from ncgt_jax.graph.record import UNLABELLED, Graph, Rows
 from ncgt_jax.graph.splits import NO_SPLIT, TRAIN
 from ncgt_jax.graph.targets import as_numbers
 from ncgt_jax.graph.transforms import transform_features
-from ncgt_jax.schema.record import WEIGHT
+from ncgt_jax.schema.record import TARGET, WEIGHT
 
 _log = logging.getLogger(__name__)
 _MOST_COMPARED = 8192
@@ -56,7 +56,10 @@ def with_known_labels(graph: Graph, trained: Graph, origins: Rows) -> Graph:
     old_parts = np.where(origins < 0, NO_SPLIT, trained.parts[origins])
     if trained.targets and graph.schema.target.type == "integer":
         graph = as_numbers(graph)
-    is_new = graph.is_labelled & (old_parts <= TRAIN) & (_names(graph) == _names(trained))
+    was_withheld = (origins >= 0) & trained.is_labelled[origins] & (old_parts != TRAIN)
+    is_new = graph.is_labelled & ~was_withheld & (_names(graph) == _names(trained))
+    # An estimator's targets came from no column, and the graph's own may be the held-out fold.
+    is_new &= bool(trained.schema.nodes.first(TARGET))
     if not graph.encoding.is_split_drawn:
         is_new &= (graph.parts <= TRAIN) | (old_parts == TRAIN)
     labels = np.where(old_parts == TRAIN, trained.labels[origins], UNLABELLED).astype(np.int32)

@@ -134,7 +134,7 @@ def test_quoted_line_breaks_stay_in_their_cell(load):
         (NODES.replace("val,", "holdout,"), "1 value other than train.*'holdout'"),
         (NODES.replace("2.5", "inf"), "'size' has 1 value of infinite size.*at ids '7'"),
         (NODES.replace("2.5", "1e60"), "1 value of infinite size"),
-        (NODES.replace("2.5", "#REF!"), "'size' has 1 value not written.*'#REF!', at ids '7'"),
+        (NODES.replace("2.5", "big"), "'size' has 1 value not written.*'big', at ids '7'"),
         (NODES.replace("2.5", '"2,5"'), "'size' has .* not written.*'2,5'"),
     ],
 )

@@ -239,3 +239,35 @@ def test_similar_nodes_where_both_sides_share_numbers():
     assert "user_id:7" in message and "item_id:7" in message
     assert model.similar(["item_id:7"]).target.str.startswith("item_id:").all()
     assert model.suggest([7], top=2).source.tolist() == [7, 7]
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda label: pd.get_dummies(label, prefix="outcome"),
+        lambda label: label.where(np.arange(len(label)) % 5 > 0).rename("outcome"),
+        lambda label: label.map(ord).where(np.arange(len(label)) % 5 > 0).rename("outcome"),
+    ],
+)
+def test_dummies_of_the_label_and_a_copy_with_gaps_are_refused(copy):
+    nodes = nodes_with(label=np.random.default_rng(0).choice(list("abcd"), SIZE))
+    assert "'outcome" in refusal(fit, from_frames(nodes.join(copy(nodes.label)), RING), MLP)
+
+
+def test_labels_that_training_left_out_stay_out():
+    nodes = nodes_with(split=["train", "val", "test", ""])
+    first = from_frames(nodes, RING)
+    later = as_later(from_frames(nodes.drop(columns="split"), RING, like=first), first, True)
+    assert list(later.train) == list(first.train)
+
+
+def test_an_estimators_model_never_reads_the_graphs_own_labels():
+    graph = from_frames(nodes := nodes_with(), RING)
+    trained = NodeClassifier(graph, MLP).fit(nodes.id[:30], nodes.label[:30]).model_.graph
+    assert list(as_later(graph, trained, True).train) == list(trained.train)
+
+
+def test_a_later_column_of_unseen_categories_gets_a_warning(caplog):
+    first = from_frames(nodes_with(town=["Oslo", "Rome"]), RING)
+    from_frames(nodes_with(town=["NO-Oslo", "IT-Rome"]), RING, like=first)
+    assert "'NO-Oslo'" in caplog.text

@@ -18,7 +18,7 @@ from ncgt_jax.schema.lists import read_vectors
 from ncgt_jax.schema.numbers import read_numbers
 from ncgt_jax.schema.record import PLAIN, Column
 from ncgt_jax.tables.table import Table
-from ncgt_jax.wording import counted, drop_hint, examples
+from ncgt_jax.wording import WARNING, counted, drop_hint, examples
 
 _MOST_INCLUDED = 100_000  # Categories.
 _OR_LIST = "Correct them, or list the column in data.categorical_columns or data.exclude_columns."
@@ -55,7 +55,7 @@ class ColumnEncoder(NamedTuple):
         return Encoded(fitted, scaled(values, fitted)[:, None], values)
 
     def _categories(self, name: str, column: Column, fitted: Source | None) -> Encoded:
-        rows, items = read_items(self.nodes, name, column)
+        (rows, items), is_later = read_items(self.nodes, name, column), bool(fitted)
         if not fitted:
             is_whole = column.exact or column.included
             if is_whole and len(items.unique()) > _MOST_INCLUDED:
@@ -68,9 +68,10 @@ class ColumnEncoder(NamedTuple):
             fitted = Source(name, column.type, len(kept), kept)
         codes = codes_of(items, fitted.categories, column.exact)
         if len(unseen := items.filter(codes < 0)):
+            opening = f"{WARNING}read" if is_later and 2 * len(unseen) > len(items) else "Read"
             self.notes.append(
-                f"Read {counted(len(unseen), 'value')} of {name!r} as empty, being rare or not "
-                f"having been seen in training: {examples(unseen.unique())}."
+                f"{opening} {counted(len(unseen), 'value')} of {name!r} as empty, being rare or "
+                f"not having been seen in training: {examples(unseen.unique())}."
             )
         shape = len(self.nodes), fitted.width
         return Encoded(fitted, indicators(rows[codes >= 0], codes[codes >= 0], shape))
@@ -86,7 +87,7 @@ class ColumnEncoder(NamedTuple):
 
     def _numbers(self, name: str, column: Column) -> Float[np.ndarray, " nodes"]:
         values, is_word = read_numbers(self.nodes, name, column.marks)
-        advice = f"{_OR_LIST} A later table with other marks needs data.decimal_mark."
+        advice = f"{_OR_LIST} For other marks, set data.decimal_mark."
         self._refuse(name, is_word, f"not written as a number like {column.marks or PLAIN}", advice)
         is_infinite = np.abs(values) > LARGEST_VALUE
         if "infinite_values" not in self.drop:
@@ -98,8 +99,9 @@ class ColumnEncoder(NamedTuple):
     def _days(self, name: str, column: Column) -> Float[np.ndarray, " nodes"]:
         ticks, is_known, is_word, has_zone = read_times(self.nodes, name, column)
         like = f"with the {column.order.replace('_', ' ')}" if column.order else "like 2024-01-31"
+        advice = _OR_LIST + " For the other order, set data.date_order." * bool(column.order)
         like = like if column.type == "date" else "like 26:30:00"
-        self._refuse(name, is_word, f"not written as a {column.type} {like}", _OR_LIST)
+        self._refuse(name, is_word, f"not written as a {column.type} {like}", advice)
         if column.type == "date" and column.zone:
             with_zone = column.zone == "given"
             fault = f"{'without' if with_zone else 'with'} a time zone, unlike its other times"
@@ -114,5 +116,5 @@ class ColumnEncoder(NamedTuple):
             cells, ids = (self.nodes.text(each).filter(is_faulty) for each in (name, self.key))
             raise NcgtError(
                 f"{self.nodes.name}: column {name!r} has {counted(len(cells), 'value')} {fault}: "
-                f"{examples(cells)}, at ids {examples(ids)}. {advice}"
+                f"{examples(cells.unique())}, at ids {examples(ids)}. {advice}"
             )
