@@ -1,6 +1,5 @@
 """The baselines: MLP, GCN and GraphSAGE. Messages pass through jraph, and ignore edge weights."""
 
-import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -17,7 +16,6 @@ from ncgt_jax.architectures.layers.features import (
     drop_features,
     rows_of,
 )
-from ncgt_jax.architectures.layers.noise import fold
 from ncgt_jax.architectures.layers.ops import AnyArray
 from ncgt_jax.architectures.packing import LARGE_CHUNK, NodeRows
 from ncgt_jax.config import ModelConfig
@@ -55,8 +53,7 @@ class Baseline(nn.Module):
         by_layer = []
         for depth, width in enumerate(widths):
             rate = config.dropout if depth else config.input_dropout
-            if key is not None and rate:
-                values = drop_features(values, rate, fold(fold(key, nodes), depth))
+            values = drop_features(values, rate, key, nodes, depth)
             name = "head" if depth == len(widths) - 1 else f"layer{depth}"
             by_layer.append(self._layer(name, width, values, graph))
             values = nn.relu(by_layer[-1])
@@ -108,12 +105,8 @@ class BaselineArchitecture(Architecture):
         return Baseline(self.config.model, head.outputs)
 
     def feed(self, graph: Graph, contexts: Contexts, known: Known | None) -> GraphFeed:
-        return GraphFeed(graph, self.config.model, self._scaling)
+        return GraphFeed(graph, self.config.model, self.scaling)
 
     @property
     def is_local(self) -> bool:
         return self.config.model.architecture == "mlp" and not self.trained_on.encoding.structural
-
-    @functools.cached_property
-    def _scaling(self) -> Scaling:
-        return Scaling.fit(self.trained_on.features, self.config.model)

@@ -16,6 +16,7 @@ from ncgt_jax.config import Config
 from ncgt_jax.describe.excerpts import Excerpt
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.labels import Known
+from ncgt_jax.describe.scaling import Scaling
 from ncgt_jax.graph.record import Anchors, Contexts, Graph
 
 Weights: TypeAlias = dict[str, Any]  # Arrays by path, such as "encoder/tokens/hop_table".
@@ -107,6 +108,10 @@ class Architecture:
 
     def __init__(self, config: Config, trained_on: Graph, fitted: Fitted) -> None:
         self.config, self.trained_on, self.fitted = config, trained_on, fitted
+
+    @functools.cached_property
+    def scaling(self) -> Scaling:
+        return Scaling.fit(self.trained_on.features, self.config.model)
 
     @classmethod
     def refuse_too_large(cls, graph: Graph, config: Config) -> None:

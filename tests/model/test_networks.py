@@ -1,4 +1,3 @@
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +7,7 @@ from scipy.stats import kstest
 from setups import blueprint_of, forward, random_weights, untrained
 from synthetic import plain_graph
 
-from ncgt_jax.architectures.graph_bert.encoder import Context, Encoder, Slots, sinusoids
+from ncgt_jax.architectures.graph_bert.encoder import Context, Encoder, sinusoids
 from ncgt_jax.architectures.layers.noise import dropout
 from ncgt_jax.config import Config, ModelConfig
 
@@ -24,15 +23,11 @@ def encode(config, slots=SLOTS, **changes):
         "mask": np.ones(SLOTS, bool),
         "shares": np.array([0.4, 0.3, 0.2, 0.1, 0.0], np.float32),
     }
-    *of_slots, mask, shares = (jnp.asarray(field[:slots]) for field in (given | changes).values())
-
-    def run(encoder):
-        return encoder(Context(encoder.terms(Slots(*of_slots)), mask, shares, None, None))
-
+    context = Context(*(jnp.asarray(x[:slots]) for x in (given | changes).values()), None, None)
     encoder = Encoder(ModelConfig(hidden_size=HIDDEN, mlp_size=7, **config), num_roles=3)
-    shapes = jax.eval_shape(nn.init(run, encoder), jax.random.key(0))
+    shapes = jax.eval_shape(encoder.init, jax.random.key(0), context)
     weights = jax.tree.map(lambda leaf: random.normal(size=leaf.shape).astype(np.float32), shapes)
-    return jax.jit(nn.apply(run, encoder))(weights)
+    return jax.jit(encoder.apply)(weights, context)
 
 
 @pytest.mark.parametrize("readout", ["mean", "target"])

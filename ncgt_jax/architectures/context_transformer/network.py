@@ -90,15 +90,13 @@ class ContextTransformer(nn.Module):
             if batch.labels.columns is not None:
                 residual_logits += self._trusted(votes)[:, batch.labels.columns]
 
-        context = Context(tokens, jnp.asarray(batch.edges), self._kept(batch.mask, keys), keys)
+        kept = survivors(keys, _SLOTS, tokens.shape[1], config.context_dropout).at[:, 0].set(True)
+        context = Context(tokens, jnp.asarray(batch.edges), kept & batch.mask, keys)
         target, attention = encode_batch(vmapped(Encoder)(config, name="encoder"), context)
         # The target's columns get a second, wider look: one node costs little beside its context.
-        inner: FeatureRows = nn.gelu(own + self._to_head("target", target))
-        if keys is not None and config.dropout:
-            inner = drop_features(inner, config.dropout, fold(keys, _HEAD))
-        embedding = target + dense(config, config.hidden_size, "embedding", QUIET)(
-            jnp.asarray(inner)
-        )
+        inner = nn.gelu(own + self._to_head("target", target))
+        inner = jnp.asarray(drop_features(inner, config.dropout, keys, _HEAD))
+        embedding = target + dense(config, config.hidden_size, "embedding", QUIET)(inner)
         head = nn.Dense(self.num_outputs, use_bias=False, kernel_init=starting(QUIET), name="head")
         logits = _HEAD_GAIN * head(embedding) + residual_logits
         return Outputs(logits, embedding, residual_logits, attention)
@@ -109,10 +107,7 @@ class ContextTransformer(nn.Module):
         """Each distinct node's dense inputs, and its part of a token."""
 
         def dropped(rows: FeatureRows, site: int) -> FeatureRows:
-            if key is None or not self.config.input_dropout:
-                return rows
-            keys = fold(fold(key, batch.distinct), site)
-            return drop_features(rows, self.config.input_dropout, keys)
+            return drop_features(rows, self.config.input_dropout, key, batch.distinct, site)
 
         rows = {name: rows_of(shared[name], batch.rows[name], batch.distinct) for name in shared}
         joined = jnp.hstack([with_bins(jnp.asarray(rows["binned"])), jnp.asarray(rows["plain"])])
@@ -126,23 +121,12 @@ class ContextTransformer(nn.Module):
 
     def _shown(self, labels: Labels, keys: UInt32[Array, " batch"] | None) -> tuple[Array, Array]:
         """Some contexts go without labels, so that the model also learns to do without."""
-        of_tokens, votes = jnp.asarray(labels.of_tokens), jnp.asarray(labels.votes)
-        if keys is None or not self.config.label_dropout:
-            return of_tokens, votes
         is_shown = survivors(keys, _LABELS, 1, self.config.label_dropout)[..., None]
-        return of_tokens * is_shown, votes * is_shown
+        return is_shown * labels.of_tokens, is_shown * labels.votes
 
     def _trusted(self, votes: Float[Array, "batch voters width"]) -> Float[Array, "batch width"]:
         trust = self.param("label_trust", nn.initializers.constant(_FIRST_TRUST), votes.shape[1:2])
         return (votes * trust[None, :, None]).sum(1)
-
-    def _kept(
-        self, mask: Bool[AnyArray, "batch slots"], keys: UInt32[Array, " batch"] | None
-    ) -> Bool[Array, "batch slots"]:
-        if keys is None or not self.config.context_dropout:
-            return jnp.asarray(mask)
-        kept = survivors(keys, _SLOTS, mask.shape[1], self.config.context_dropout)
-        return kept.at[:, 0].set(True) & mask
 
     def _to_token(
         self, name: str, values: Float[AnyArray, "*rows width"]

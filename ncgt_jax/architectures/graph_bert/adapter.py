@@ -1,7 +1,5 @@
 """Graph-Bert as an architecture."""
 
-import functools
-
 import numpy as np
 from jaxtyping import Float, UInt64
 
@@ -13,7 +11,6 @@ from ncgt_jax.describe.excerpts import NEW, Excerpt
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.describe.neighbours import shares_of
-from ncgt_jax.describe.scaling import Scaling
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Contexts, Graph
 from ncgt_jax.selector.roles import colours, role_numbers
@@ -96,12 +93,8 @@ class GraphBertArchitecture(Architecture):
         weights, roles = self.trained_on.undirected.data, role_numbers(found, self.roles)
         loop = self.fitted.learn("loop_weight", lambda: np.median(weights if len(weights) else [1]))
         return ContextFeed(
-            graph, contexts, roles, self.config.model, self._scaling, known, float(loop)
+            graph, contexts, roles, self.config.model, self.scaling, known, float(loop)
         )
 
     def _colours(self, graph: Graph) -> UInt64[np.ndarray, " nodes"]:
         return colours(graph.undirected, self.config.context.role_rounds)
-
-    @functools.cached_property
-    def _scaling(self) -> Scaling:
-        return Scaling.fit(self.trained_on.features, self.config.model)

@@ -26,16 +26,10 @@ _LEAST_SHARE = 1e-6
 SMALL = nn.initializers.normal(0.02)
 
 
-class Slots(NamedTuple):
-    """Of one context, or of a batch."""
-
-    features: Float[Array, "*batch slots hidden"] | None  # Already projected.
-    roles: Int[Array, "*batch slots"]
-    hops: Int[Array, "*batch slots"]
-
-
 class Context(NamedTuple):
-    terms: Float[Array, "slots hidden"]  # From `Encoder.terms`.
+    features: Float[Array, "slots hidden"] | None  # Already projected.
+    roles: Int[Array, " slots"]
+    hops: Int[Array, " slots"]
     mask: Bool[Array, " slots"]
     shares: Float[Array, " slots"] | None  # Bias the target's attention.
     residual: Float[Array, " hidden"] | None  # The target's.
@@ -63,25 +57,20 @@ class Tokens(nn.Module):
 
     @nn.compact
     def __call__(self, context: Context) -> Float[Array, "slots hidden"]:
-        tokens = LayerNorm(name="norm")(context.terms)
-        return dropout(tokens, self.config.dropout, context.key, site=0)
-
-    @nn.compact
-    def terms(self, slots: Slots) -> Float[Array, "*batch slots hidden"]:
-        config, (*batch, count) = self.config, slots.roles.shape
-        terms = [] if slots.features is None else [slots.features]
+        config, count = self.config, len(context.mask)
+        terms = [] if context.features is None else [context.features]
         if config.use_role:
-            terms.append(self._look_up("role", slots.roles, self.num_roles))
+            terms.append(self._look_up("role", context.roles, self.num_roles))
         if config.use_position:
-            positions = self._look_up("position", jnp.arange(count), count)
-            terms.append(jnp.broadcast_to(positions, (*batch, *positions.shape)))
+            terms.append(self._look_up("position", jnp.arange(count), count))
         if config.use_hop:
-            terms.append(self._look_up("hop", slots.hops, UNREACHABLE + 1))
-        return functools.reduce(jnp.add, terms)
+            terms.append(self._look_up("hop", context.hops, UNREACHABLE + 1))
+        tokens = LayerNorm(name="norm")(functools.reduce(jnp.add, terms))
+        return dropout(tokens, config.dropout, context.key, site=0)
 
     def _look_up(
-        self, name: str, indices: Int[Array, "*slots"], size: int
-    ) -> Float[Array, "*slots hidden"]:
+        self, name: str, indices: Int[Array, " slots"], size: int
+    ) -> Float[Array, "slots hidden"]:
         width = self.config.hidden_size
         if self.config.tables == "sinusoidal":
             return sinusoids(indices, width)
@@ -167,16 +156,9 @@ class Encoder(nn.Module):
     config: ModelConfig
     num_roles: int
 
-    def setup(self) -> None:
-        self.tokens = Tokens(self.config, self.num_roles)
-
-    def terms(self, slots: Slots) -> Float[Array, "*batch slots hidden"]:
-        """The sum of each slot's embeddings. Tables are read for a whole batch at once."""
-        return self.tokens.terms(slots)
-
     @nn.compact
     def __call__(self, context: Context) -> tuple[Float[Array, " hidden"], Float[Array, " slots"]]:
-        config, tokens = self.config, self.tokens(context)
+        config, tokens = self.config, Tokens(self.config, self.num_roles, name="tokens")(context)
         if config.readout == "mean":
             tokens, attention = self._stack(config.layers, tokens, context)
             evenly = context.mask / context.mask.sum()

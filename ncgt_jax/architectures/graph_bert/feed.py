@@ -42,14 +42,8 @@ class ResidualRows:
         else:
             self._mixing = sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
         blocks = np.array_split(targets, -(-len(targets) // _ROWS_A_PRODUCT))
-        self.packer = RowPacker(
-            np.concatenate(list(map(self._entries, blocks))), graph.num_features, scaling
-        )
-
-    def _entries(self, rows: Rows) -> Int[np.ndarray, " rows"]:
-        if isinstance(self._features, np.ndarray):
-            return np.full(len(rows), self._features.shape[1])
-        return entries_by_row(self._mixing[rows] @ self._features)
+        entries = [entries_by_row(self._mixing[rows] @ graph.features) for rows in blocks]
+        self.packer = RowPacker(np.concatenate(entries), graph.num_features, scaling)
 
     def of(self, rows: Int[np.ndarray, " nodes"], count: int) -> tuple[FeatureRows, np.ndarray]:
         mixing = self._mixing[rows]

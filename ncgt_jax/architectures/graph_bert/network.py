@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from ncgt_jax.architectures.graph_bert.encoder import SMALL, Context, Encoder, Slots
+from ncgt_jax.architectures.graph_bert.encoder import SMALL, Context, Encoder
 from ncgt_jax.architectures.graph_bert.propagation import Propagation
 from ncgt_jax.architectures.interface import Outputs
 from ncgt_jax.architectures.layers.features import (
@@ -59,8 +59,9 @@ class GraphBert(nn.Module):
         keys = None if key is None else fold(key, targets)
         table = None if isinstance(shared, Propagation) else shared
         rows = rows_of(table, batch.features, batch.distinct)
-        rows = self._drop_features(rows, key, batch.distinct, _FEATURES)
-        kept, hidden_residual = self._kept_slots(batch, keys), None
+        rows = drop_features(rows, config.input_dropout, key, batch.distinct, _FEATURES)
+        kept = survivors(keys, _SLOTS, batch.mask.shape[1], config.context_dropout) & batch.mask
+        hidden_residual = None
         if config.residual == "context":
             bypass = self._context_residual(rows, batch, kept)
         elif config.residual == "propagated":
@@ -72,15 +73,16 @@ class GraphBert(nn.Module):
         if not config.has_encoder:
             return Outputs(residual_logits, bypass, residual_logits, jnp.zeros(kept.shape))
 
-        encoder = vmapped(Encoder)(config, self.num_roles, name="encoder")
-        slots = Slots(self._project(rows, batch), jnp.asarray(batch.roles), jnp.asarray(batch.hops))
         context = Context(
-            terms=encoder.terms(slots),
+            features=self._project(rows, batch),
+            roles=jnp.asarray(batch.roles),
+            hops=jnp.asarray(batch.hops),
             mask=kept.at[:, 0].set(True) if config.context_dropout else kept,
             shares=None if batch.shares is None else jnp.asarray(batch.shares),
             residual=hidden_residual,
             key=keys,
         )
+        encoder = vmapped(Encoder)(config, self.num_roles, name="encoder")
         embedding, attention = encode_batch(encoder, context)
         logits = config.encoder_weight * Projection(self.num_outputs, SMALL, name="head")(embedding)
         if config.residual in ("context", "propagated"):
@@ -105,21 +107,6 @@ class GraphBert(nn.Module):
     def _of_features(self, name: str, width: int) -> Projection:
         return Projection(width, SMALL, self.config.feature_gates, name=name)
 
-    def _drop_features(
-        self, rows: FeatureRows, key: Array | None, nodes: Int[AnyArray, " rows"], site: int
-    ) -> FeatureRows:
-        if key is None or not self.config.input_dropout:
-            return rows
-        return drop_features(rows, self.config.input_dropout, fold(fold(key, nodes), site))
-
-    def _kept_slots(
-        self, batch: ContextBatch, keys: UInt32[Array, " batch"] | None
-    ) -> Bool[Array, "batch slots"]:
-        mask = jnp.asarray(batch.mask)
-        if keys is None or not self.config.context_dropout:
-            return mask
-        return mask & survivors(keys, _SLOTS, mask.shape[1], self.config.context_dropout)
-
     def _context_residual(
         self, rows: FeatureRows, batch: ContextBatch, kept: Bool[Array, "batch slots"]
     ) -> Float[Array, "batch bypass"]:
@@ -134,7 +121,7 @@ class GraphBert(nn.Module):
     ) -> Float[Array, "nodes bypass"]:
         """Every node votes, and one that is dropped is silent for all targets."""
         config, nodes = self.config, jnp.arange(graph.features.shape[0])
-        rows = self._drop_features(graph.features, key, nodes, _RESIDUAL_FEATURES)
+        rows = drop_features(graph.features, config.input_dropout, key, nodes, _RESIDUAL_FEATURES)
         votes = self._of_features("residual", self._bypass_width)(rows)
         if key is not None and config.context_dropout:
             bits = fold(fold(key, nodes), _VOTERS)
@@ -147,8 +134,8 @@ class GraphBert(nn.Module):
         """The residuals for the layers and for the logits, side by side in one product."""
         if batch.residual_features is None:
             return None, jnp.zeros((len(batch.mask), self.num_outputs))
-        hidden = self.config.hidden_size
-        rows = self._drop_features(batch.residual_features, key, targets, _RESIDUAL_FEATURES)
+        hidden, rate = self.config.hidden_size, self.config.input_dropout
+        rows = drop_features(batch.residual_features, rate, key, targets, _RESIDUAL_FEATURES)
         projection = self._of_features("residual", hidden + self._bypass_width)
         both = projection(rows, batch.residual_weights)
         return both[:, :hidden], both[:, hidden:]
@@ -163,7 +150,5 @@ class GraphBert(nn.Module):
         config = self.config
         if not config.residual_size or config.residual == "none":
             return bypass
-        hidden: FeatureRows = nn.relu(bypass)
-        if keys is not None and config.dropout:
-            hidden = drop_features(hidden, config.dropout, fold(keys, _RESIDUAL_LAYER))
+        hidden = drop_features(nn.relu(bypass), config.dropout, keys, _RESIDUAL_LAYER)
         return Projection(self.num_outputs, SMALL, name="residual_head")(hidden)

@@ -1,5 +1,6 @@
 """Rows of node features, dense or sparse, and the Dense layer that takes either."""
 
+import functools
 from typing import NamedTuple, TypeAlias, cast
 
 import flax.linen as nn
@@ -121,8 +122,17 @@ def product(
     return rows.times(kernel) if isinstance(rows, Entries) else jnp.matmul(rows, kernel)
 
 
-def drop_features(rows: FeatureRows, rate: float, keys: UInt32[Array, " rows"]) -> FeatureRows:
-    """Dropout by (row's key, column), so that every form of the rows loses the same entries."""
+def drop_features(
+    rows: FeatureRows, rate: float, key: UInt32[Array, "..."] | None, *numbers: AnyArray | int
+) -> FeatureRows:
+    """Dropout by (row's key, column), so that every form of the rows loses the same entries.
+
+    The `numbers`, such as the rows' nodes and a site, are folded into `key` to give each row's.
+    Without a key nothing is dropped.
+    """
+    if key is None or rate == 0:
+        return rows
+    keys = functools.reduce(fold, numbers, key)
 
     def factors(row: AnyArray, column: AnyArray) -> Array:
         return dropout_factors(fold(keys[row], column), rate)

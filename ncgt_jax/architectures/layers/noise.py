@@ -47,8 +47,10 @@ def noise(
 
 
 def survivors(
-    keys: UInt32[Array, " batch"], site: int, count: int, rate: float
-) -> Bool[Array, "batch count"]:
-    """Which of `count` things each example keeps."""
+    keys: UInt32[Array, " batch"] | None, site: int, count: int, rate: float
+) -> Bool[Array, "#batch count"]:
+    """Which of `count` things each example keeps; all without keys."""
+    if keys is None or rate == 0:
+        return jnp.ones((1, count), bool)
     bits = fold(fold(keys, site)[:, None], jnp.arange(count)[None])
     return dropout_factors(bits, rate) > 0

@@ -68,12 +68,6 @@ matmul.defvjp(
 )
 
 
-def as_blocks(rows: Shaped[AnyArray, "rows ..."], blocks: int, size: int) -> Array:
-    """The rows in equal blocks, filled up with copies of the last."""
-    places = np.arange(blocks * size).reshape(blocks, size)
-    return take_rows(rows, np.minimum(places, len(rows) - 1))
-
-
 @jax.custom_vjp
 def standardise(values: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
     """LayerNorm's core. Its gradient in closed form compiles to far fewer kernels."""
