@@ -61,17 +61,17 @@ def _search(
         target = near[0] = contexts[row, 0]
         near_marks[target] = 1
         near_rim, near_end, near_radius = np.int64(0), np.int64(1), np.int64(0)
-        near_cost = _edges_of(indptr, near, near_rim, near_end)
+        near_cost = np.int64(indptr[target + 1] - indptr[target])
         for slot in range(slots):
             other = far[0] = contexts[row, slot]
             if components[other] != components[target]:
                 continue
             far_marks[other] = 1
             far_rim, far_end, far_radius = np.int64(0), np.int64(1), np.int64(0)
+            far_cost = np.int64(indptr[other + 1] - indptr[other])
             distance = np.int64(near_marks[other]) - 1
             known = np.minimum(np.int64(hops[row, slot]), MAX_HOP)
             while distance < 0 and near_radius + far_radius + 1 < known:
-                far_cost = _edges_of(indptr, far, far_rim, far_end)
                 if (
                     _touches(indptr, indices, far, far_rim, far_end, near_marks)
                     if far_cost <= near_cost
@@ -81,30 +81,16 @@ def _search(
                     break
                 # The balls are now known to be two or more apart, so growing one cannot join them.
                 if near_cost <= far_cost * (slots - slot):
-                    grown = _grow(indptr, indices, near, near_rim, near_end, near_marks)
+                    grown, near_cost = _grow(indptr, indices, near, near_rim, near_end, near_marks)
                     near_rim, near_end, near_radius = near_end, grown, near_radius + 1
-                    near_cost = _edges_of(indptr, near, near_rim, near_end)
                 else:
-                    grown = _grow(indptr, indices, far, far_rim, far_end, far_marks)
+                    grown, far_cost = _grow(indptr, indices, far, far_rim, far_end, far_marks)
                     far_rim, far_end, far_radius = far_end, grown, far_radius + 1
             hops[row, slot] = known if distance < 0 else min(known, distance)
             for place in range(far_end):
                 far_marks[far[place]] = 0
         for place in range(near_end):
             near_marks[near[place]] = 0
-
-
-@kernel
-def _edges_of(
-    indptr: UInt32[np.ndarray, " nodes_and_one"],
-    ball: UInt32[np.ndarray, " nodes_and_one"],
-    rim: np.int64,
-    end: np.int64,
-) -> np.int64:
-    edges = np.int64(0)
-    for place in range(rim, end):
-        edges += np.int64(indptr[ball[place] + 1] - indptr[ball[place]])
-    return edges
 
 
 @kernel
@@ -131,8 +117,8 @@ def _grow(
     rim: np.int64,
     end: np.int64,
     marks: UInt8[np.ndarray, " nodes"],
-) -> np.int64:
-    """Appends the next level to the ball, and returns its new end."""
+) -> tuple[np.int64, np.int64]:
+    """Appends the next level to the ball. Returns its new end, and the edges of that level."""
     mark, grown = np.uint8(marks[ball[rim]] + 1), end
     for place in range(rim, end):
         for edge in range(indptr[ball[place]], indptr[ball[place] + 1]):
@@ -141,4 +127,7 @@ def _grow(
             ball[grown] = neighbour
             grown += old == 0
             marks[neighbour] = old if old else mark
-    return grown
+    edges = np.int64(0)
+    for place in range(end, grown):
+        edges += np.int64(indptr[ball[place] + 1] - indptr[ball[place]])
+    return grown, edges

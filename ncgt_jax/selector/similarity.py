@@ -4,6 +4,7 @@ A node whose features are all zero has similarity 0 with every node.
 """
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,7 +18,33 @@ from ncgt_jax.selector.ranking import Ranking, admit, admit_all
 _TILE = 1024  # Nodes in one matrix product, so that its result stays in the processor's cache.
 
 
-class SparseSimilarity:
+class Similarity:
+    """A subclass fills in its last arguments for some rows, and this spreads rows over cores."""
+
+    _pairs: Callable[..., None]  # (sources, others, scores)
+    _search: Callable[..., None]  # (sources, top_nodes, top_scores)
+
+    def between(
+        self, rows: Rows, others: Int[np.ndarray, "rows count"]
+    ) -> Float32[np.ndarray, "rows count"]:
+        scores = np.empty(others.shape, np.float32)
+        sources, others = rows.astype(np.uint32), others.astype(np.uint32)
+        on_all_cores(lambda part: self._pairs(sources[part], others[part], scores[part]), len(rows))
+        return scores
+
+    def top(self, rows: Rows, count: int) -> Ranking:
+        ranking, sources = Ranking.empty(len(rows), count), rows.astype(np.uint32)
+
+        def search(part: slice) -> None:
+            self._search(sources[part], ranking.nodes[part], ranking.scores[part])
+            ranking.sort(part)
+
+        with threadpool_limits(1, "blas"):
+            on_all_cores(search, len(rows))
+        return ranking
+
+
+class SparseSimilarity(Similarity):
     """Either metric, through an inverted index: only shared features cost anything."""
 
     def __init__(self, features: sp.csr_array, metric: str) -> None:
@@ -27,71 +54,34 @@ class SparseSimilarity:
         squares = self._features.astype(np.float64).power(2).sum(axis=1)
         self._sizes = squares if self._jaccard else np.sqrt(squares)
 
-    def between(
-        self, rows: Rows, others: Int[np.ndarray, "rows count"]
-    ) -> Float32[np.ndarray, "rows count"]:
-        scores = np.empty(others.shape, np.float32)
-        sources, others = rows.astype(np.uint32), others.astype(np.uint32)
-        shared = *self._by_node, self._features.shape[1], self._sizes, self._jaccard
-        on_all_cores(
-            lambda part: _sparse_pairs(*shared, sources[part], others[part], scores[part]),
-            len(rows),
-        )
-        return scores
+    def _pairs(self, *part: np.ndarray) -> None:
+        _sparse_pairs(*self._by_node, self._features.shape[1], self._sizes, self._jaccard, *part)
 
-    def top(self, rows: Rows, count: int) -> Ranking:
-        ranking, sources = Ranking.empty(len(rows), count), rows.astype(np.uint32)
-        shared = *self._by_node, *self._by_feature, self._sizes, self._jaccard
-
-        def search(part: slice) -> None:
-            _sparse_top(*shared, sources[part], ranking.nodes[part], ranking.scores[part])
-            ranking.sort(part)
-
-        on_all_cores(search, len(rows))
-        return ranking
+    def _search(self, *part: np.ndarray) -> None:
+        _sparse_top(*self._by_node, *self._by_feature, self._sizes, self._jaccard, *part)
 
     @functools.cached_property
     def _by_feature(self) -> Csr:
         return as_csr(sp.csr_array(self._features.T))
 
 
-class DenseCosine:
+class DenseCosine(Similarity):
     """Cosine through blocked matrix products. The features may be memory-mapped."""
 
     def __init__(self, features: Float32[np.ndarray, "nodes features"]) -> None:
         self._features = np.ascontiguousarray(features)
         norms = np.sqrt(np.einsum("nf,nf->n", features, features, dtype=np.float64))
-        self._inverse_norms = np.divide(1, norms, np.zeros_like(norms), where=norms > 0).astype(
-            np.float32
-        )
+        self._inverse_norms = (1 / np.where(norms > 0, norms, np.inf)).astype(np.float32)
 
-    def between(
-        self, rows: Rows, others: Int[np.ndarray, "rows count"]
-    ) -> Float32[np.ndarray, "rows count"]:
-        scores = np.empty(others.shape, np.float32)
-        sources, others = rows.astype(np.uint32), others.astype(np.uint32)
-        shared = self._features, self._inverse_norms
-        on_all_cores(
-            lambda part: _dense_pairs(*shared, sources[part], others[part], scores[part]),
-            len(rows),
-        )
-        return scores
+    def _pairs(self, *part: np.ndarray) -> None:
+        _dense_pairs(self._features, self._inverse_norms, *part)
 
-    def top(self, rows: Rows, count: int) -> Ranking:
-        ranking, sources = Ranking.empty(len(rows), count), rows.astype(np.uint32)
+    def _search(self, sources: UInt32[np.ndarray, " rows"], *heaps: np.ndarray) -> None:
         features, inverse_norms = self._features, self._inverse_norms
-
-        def search(part: slice) -> None:
-            queries = features[rows[part]] * inverse_norms[rows[part], None]
-            heaps = ranking.nodes[part], ranking.scores[part]
-            for first in range(0, len(features), _TILE):
-                products = queries @ features[first : first + _TILE].T
-                _admit_tile(features, inverse_norms, products, first, sources[part], *heaps)
-            ranking.sort(part)
-
-        with threadpool_limits(1, "blas"):
-            on_all_cores(search, len(rows))
-        return ranking
+        queries = features[sources] * inverse_norms[sources, None]
+        for first in range(0, len(features), _TILE):
+            products = queries @ features[first : first + _TILE].T
+            _admit_tile(features, inverse_norms, products, first, sources, *heaps)
 
 
 def similarity(features: Features, metric: str) -> SparseSimilarity | DenseCosine:
