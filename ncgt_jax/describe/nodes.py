@@ -33,10 +33,8 @@ class NodeDescriber:
             blocks = np.array_split(np.arange(rows), rows // _ROWS_A_VOTE + 1)
             self._votes = np.concatenate([labels.votes(contexts.take(block)) for block in blocks])
         self.contexts = contexts if config.layers else Contexts(*(each[:, :1] for each in contexts))
-        self._places, self._memo = (
-            contexts.places(len(graph.edges.degrees)),
-            Memo(len(contexts.nodes)),
-        )
+        self._places = contexts.places(len(graph.edges.degrees))
+        self._memo = Memo(len(contexts.nodes))
 
     def describe(self, anchors: Anchors) -> Description:
         contexts = self.contexts.take(rows := self._places[anchors[:, 0]])

@@ -9,7 +9,6 @@ from jaxtyping import Float
 from ncgt_jax.config import ModelConfig
 from ncgt_jax.graph.record import Features
 
-_VALUES_A_BLOCK = 2**22
 _RARE_COLUMN = 0.03  # Of the mean column's mean square. It keeps rare features from exploding.
 
 
@@ -50,5 +49,4 @@ def _mean_squares(features: Features) -> Float[np.ndarray, " features"]:
     nodes, width = features.shape
     if not isinstance(features, np.ndarray):
         return np.bincount(features.indices, np.square(features.data, dtype=float), width) / nodes
-    blocks = np.array_split(features, -(-features.size // _VALUES_A_BLOCK))
-    return sum(np.square(block, dtype=float).sum(0) for block in blocks) / nodes
+    return np.einsum("nf,nf->f", features, features, dtype=float) / nodes

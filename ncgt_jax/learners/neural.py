@@ -83,17 +83,14 @@ class NeuralLearner(Learner):
                     folder.write_variant_scores(scores)
 
         with together():
-            scores, is_begun = (
-                (folder.variant_scores(), folder.has_inputs) if folder else ({}, False)
-            )
+            scores = folder.variant_scores() if folder else {}
+            is_begun = bool(folder and folder.has_inputs)
         if folder and is_begun:
             setup, trial = _stored_setup(folder, self.selector), None
         else:
             setup, trial = self.choose(setup or self.select(), scores, save)
-        loop, memory = (
-            self.loop(setup),
-            InMemory(),
-        )  # One that cannot fit is refused before it writes.
+        loop = self.loop(setup)  # One that cannot fit is refused before it writes.
+        memory = InMemory()
         if folder:
             with together(), timed("save"):
                 # A resumed run's too: what is saved from now on is in today's format.

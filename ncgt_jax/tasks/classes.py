@@ -40,9 +40,10 @@ class Classification:
     positive: int | None = None  # Whose average precision counts; without one, every class's.
 
     def losses(
-        self, outputs: Outputs, batch: Batch, placement: Placement
+        self, outputs: Outputs, batch: Batch, placement: Placement | None = None
     ) -> Float[Array, " batch"]:
-        return self._cross_entropy(outputs, batch)
+        truth = jax.nn.one_hot(batch.truth, self.classes)
+        return optax.softmax_cross_entropy(outputs.logits, truth)
 
     def empty_tally(self) -> dict[str, np.ndarray]:
         shapes = {"loss": (2,), "classes": (3, self.classes)}
@@ -56,7 +57,7 @@ class Classification:
         actual = jax.nn.one_hot(batch.truth, self.classes) * is_real
         predicted = jax.nn.one_hot(logits.argmax(1), self.classes) * is_real
         tally = {
-            "loss": jnp.stack([self._cross_entropy(outputs, batch) * weights, weights]).sum(1),
+            "loss": jnp.stack([self.losses(outputs, batch) * weights, weights]).sum(1),
             "classes": jnp.stack([actual * predicted, actual, predicted]).sum(1),
         }
         if self.choice.name in _RANKED:
@@ -80,11 +81,6 @@ class Classification:
             counted = each if self.positive is None else each[self.positive]
             metrics["average_precision"] = jnp.nanmean(counted)
         return metrics
-
-    def _cross_entropy(self, outputs: Outputs, batch: Batch) -> Float[Array, " batch"]:
-        return optax.softmax_cross_entropy(
-            outputs.logits, jax.nn.one_hot(batch.truth, self.classes)
-        )
 
 
 class Classes(NodeTask):

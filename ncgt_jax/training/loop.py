@@ -18,7 +18,7 @@ from ncgt_jax.runs.checkpoints import Best, Snapshot
 from ncgt_jax.training.epochs import Epochs
 from ncgt_jax.training.problem import Problem
 from ncgt_jax.training.processes import from_all, together
-from ncgt_jax.training.programs import unload_if_many
+from ncgt_jax.training.programs import MOST_UNITS, unload_if_many
 from ncgt_jax.training.schedules import schedule_for
 from ncgt_jax.training.signals import deferred_signals
 from ncgt_jax.training.step import State
@@ -26,7 +26,6 @@ from ncgt_jax.training.weights import WeightLayout
 
 _log = logging.getLogger(__name__)
 _SECONDS_A_CHUNK = 2.0  # How long the devices run before the host looks at signals and the clock.
-_MOST_UNITS = 512
 _HURDLE_AT = 1 / 3  # Of the epochs.
 
 
@@ -140,10 +139,8 @@ class Loop:
         if epoch == 0 and wave[0].cursor == 0:
             start = self._step.optimiser.start
             wave = [each._replace(step=np.int32(0), optimiser=start(each.weights)) for each in wave]
-        last_epoch, hurdle_at = (
-            (problem + 1) * self._problem_epochs,
-            math.ceil(_HURDLE_AT * self._epochs),
-        )
+        last_epoch = (problem + 1) * self._problem_epochs
+        hurdle_at = math.ceil(_HURDLE_AT * self._epochs)
         if self._hurdle is not None:
             if wave[0].epoch < hurdle_at:
                 last_epoch = hurdle_at
@@ -171,7 +168,7 @@ class Loop:
         mine = np.array([now - started, now - self._saved_at >= interval, len(signals)], np.float32)
         seconds, is_due, must_stop = from_all(mine).max(axis=0)
         fitting = self._units * min(_SECONDS_A_CHUNK, interval) / seconds
-        self._units = int(np.clip(fitting, 1, min(8 * self._units, _MOST_UNITS)))
+        self._units = int(np.clip(fitting, 1, min(8 * self._units, MOST_UNITS)))
         if is_due or must_stop or any(state.diverged for state in wave):
             self._save()
         _refuse_diverged(wave)

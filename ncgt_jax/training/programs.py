@@ -16,7 +16,7 @@ from ncgt_jax.training.problem import Batch
 from ncgt_jax.training.processes import from_all
 from ncgt_jax.training.step import Shared, State, Step
 
-MOST_EPOCHS_A_CALL = 512
+MOST_UNITS = 512  # Epochs, or pieces of a batch, that the devices run at one go.
 _MAPS = Path("/proc/self/maps")
 _MOST_MAPS = 20_000  # Linux allows 65,530.
 
@@ -53,7 +53,7 @@ class Programs:
             return state, {name: history[name].at[index].set(metrics[name]) for name in metrics}
 
         names = jax.eval_shape(step.close_epoch, state)[1]
-        history = {name: jnp.zeros(MOST_EPOCHS_A_CALL) for name in names}
+        history = {name: jnp.zeros(MOST_UNITS) for name in names}
         return jax.lax.fori_loop(0, count, epoch, (state, history))
 
     def _spread(self, function: Callable[..., Any], *axes: int | None) -> Callable[..., Any]:

@@ -17,7 +17,7 @@ from ncgt_jax.training.epochs import Epochs
 from ncgt_jax.training.memory import examples_at_once, least_memory, seed_bytes, seeds_at_once
 from ncgt_jax.training.optimiser import Optimiser, Rates
 from ncgt_jax.training.problem import Batch, Examples, stack
-from ncgt_jax.training.programs import MOST_EPOCHS_A_CALL, programs_for
+from ncgt_jax.training.programs import programs_for
 from ncgt_jax.training.step import Shared, State, Step
 from ncgt_jax.training.weights import WeightLayout
 
@@ -97,7 +97,7 @@ class Resident(Schedule):
             states, metrics = self._programs.close_epoch(states)
             return states, [metrics]
         arguments = states.with_zero("epoch_loss"), self._shared, *self._batches
-        count = min(units, MOST_EPOCHS_A_CALL, last_epoch - int(states.epoch[0, 0]))
+        count = min(units, last_epoch - int(states.epoch[0, 0]))
         states, history = jax.device_get(self._programs.epochs(*arguments, np.int32(count)))
         return states, [
             {name: history[name][..., epoch] for name in history} for epoch in range(count)
