@@ -13,7 +13,7 @@ OPENING = """# Settings
 A config is a Python file whose `get_config()` returns a dict, such as `{"context": {"k": 7}}`.
 A flag overrides it: `--config.context.k=10`, with lists separated by commas. A shipped config is
 also found by its name, as in `--config=cora_hybrid`. The defaults below hold where it is silent.
-[Data](data.md#settings) has the `data` settings.
+[Data](data.md) and [the schema](schema.md) explain the `data` settings.
 `runtime` settings change results by rounding at most, and may differ when a run resumes.
 [Method](method.md#beyond-the-papers) explains the settings that go beyond the papers.
 
@@ -28,17 +28,16 @@ def row(field: dataclasses.Field) -> str:
     )
     default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
     meaning = about.replace("*", "×")
-    return f"| `{field.name}` | {default} | {', '.join(choices) or limits} | {meaning} |\n"
+    return f"| `{field.name}` | {default} | {', '.join(filter(None, choices)) or limits} | {meaning} |\n"
 
 
 def page() -> str:
     parts = [OPENING]
     for section, names in itertools.groupby(SETTINGS, lambda name: name.split(".")[0]):
-        if section != "data":
-            parts.append(
-                f"\n## {section}\n\n| setting | default | values | meaning |\n|---|---|---|---|\n"
-            )
-            parts += [row(SETTINGS[name]) for name in names]
+        parts.append(
+            f"\n## {section}\n\n| setting | default | values | meaning |\n|---|---|---|---|\n"
+        )
+        parts += [row(SETTINGS[name]) for name in names]
     return "".join(parts)
 
 

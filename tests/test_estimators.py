@@ -37,7 +37,7 @@ def test_a_classifier_is_cross_validated_and_answers_in_the_types_of_y(graph):
         return_estimator=True,
         error_score="raise",
     )
-    assert scores["test_accuracy"].mean() > 0.75 and scores["test_roc_auc"].mean() > 0.8
+    assert scores["test_accuracy"].mean() > 0.8 and scores["test_roc_auc"].mean() > 0.9
     fitted, ids = scores["estimator"][0], ["n9", "007", "n9", *NODES.id]
     labels, probabilities = fitted.predict(ids), fitted.predict_proba(ids)
     assert fitted.classes_.tolist() == [-1, 7] and labels.dtype == y.dtype

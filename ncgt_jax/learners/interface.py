@@ -24,6 +24,7 @@ class Run:
     history: list[dict]
     results: dict[str, Any] | None  # None if it has not finished.
     path: Path | None = None
+    is_calibrated: bool = True  # An old run may not be.
 
     @property
     def task(self) -> Task:
@@ -31,7 +32,7 @@ class Run:
 
     @functools.cached_property
     def calibration(self) -> Calibration:
-        results = self.results or self.task.evaluate(self.predictor, most_tested=0)
+        results = self.results or self.task.evaluate(self.predictor, 0, self.is_calibrated)
         return results.get("calibration", {})
 
 

@@ -140,7 +140,8 @@ def open_run(workdir: str | Path, selector: Selector | None = None) -> Run:
     if (results := folder.results()) is None:
         _log.warning("This run has not finished: using its best weights so far.")
     networks = Networks(_stored_setup(folder, selector), best)
-    return Run(identity, networks, folder.history(), results, folder.path)
+    is_calibrated = folder.manifest().get("is_calibrated", True)
+    return Run(identity, networks, folder.history(), results, folder.path, is_calibrated)
 
 
 def _stored_setup(folder: RunFolder, selector: Selector | None) -> Setup:

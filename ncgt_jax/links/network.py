@@ -96,9 +96,7 @@ class PairTransformer(nn.Module):
         keys = None if key is None else fold(fold(key, anchors[:, 0]), anchors[:, 1])
 
         def dropped(values: AnyArray, rate: float, site: int) -> Array:
-            if keys is None or not rate:
-                return jnp.asarray(values)
-            return jnp.asarray(drop_features(jnp.asarray(values), rate, fold(keys, site)))
+            return jnp.asarray(drop_features(jnp.asarray(values), rate, keys, site))
 
         def layer(values: AnyArray, width: int, name: str, variance: float = 0.5) -> Array:
             return dense(config, width, name, variance)(values).astype(jnp.float32)
@@ -127,7 +125,5 @@ class PairTransformer(nn.Module):
     def _kept(
         self, mask: Bool[AnyArray, "batch slots"], keys: UInt32[Array, " batch"] | None
     ) -> Bool[Array, "batch slots"]:
-        if keys is None or not self.config.context_dropout:
-            return jnp.asarray(mask)
         kept = survivors(keys, _SLOTS, mask.shape[1], self.config.context_dropout)
         return kept.at[:, :3].set(True) & mask

@@ -25,8 +25,11 @@ def manifest(stored: dict[str, Any]) -> dict[str, Any]:
     for name, default in DEFAULTS.items():
         section, setting = name.split(".")
         config.setdefault(section, {}).setdefault(setting, default)
-    config["task"].pop("calibrate", None)
-    return stored | {"config": config, "identity": stored["identity"] | {"method": 2}}
+    task = config["task"]
+    fits = task.pop("calibrate", False) or task.get("min_precision") or task.get("min_recall")
+    is_raw = task["kind"] == "classification" and not fits
+    identity = stored["identity"] | {"method": 2}
+    return stored | {"config": config, "identity": identity, "is_calibrated": not is_raw}
 
 
 def comparable(settings: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,8 @@ from ncgt_jax.training.optimiser import Optimiser, Rates
 from ncgt_jax.training.problem import Batch, Objective, Validation
 from ncgt_jax.training.weights import WeightLayout
 
+_PERFECT = 1 - 1e-6  # Of a score such as ROC AUC. The merit of an error is never above 0.
+
 
 class State(NamedTuple):
     """One seed's progress. It is the same on every shard, so it restores on any devices.
@@ -143,7 +145,9 @@ class Step:
             losses, score = losses + measured["loss"], choice.merit(measured[choice.name])
         counts = ~self.has_given_up(state)
         diverged = state.diverged | (counts & ~jnp.isfinite(losses))
-        is_best = counts & (score > state.best_score) & ~diverged
+        # A few nodes are all ranked right long before the model is good, so of perfect scores
+        # the last is kept.
+        is_best = counts & ((score > state.best_score) | (score >= _PERFECT)) & ~diverged
         usable = self.optimiser.usable(state.weights, state.optimiser)
         closed = state._replace(
             epoch=state.epoch + 1,

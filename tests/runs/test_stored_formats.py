@@ -46,6 +46,12 @@ def test_runs_predict_what_they_did(stored, kind):
     np.testing.assert_allclose(found[expected.columns], expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_an_old_interrupted_run_stays_uncalibrated(version):
+    confidences = load(STORED / version / "interrupted").predict().confidence[:3]
+    np.testing.assert_allclose(confidences, [0.37229, 0.39116, 0.39923], atol=1e-4)  # As it was.
+
+
 @pytest.mark.gpu
 def test_an_interrupted_run_resumes(stored):
     config, begun = load_config("tiny.py"), load("interrupted").history
