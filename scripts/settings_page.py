@@ -28,7 +28,8 @@ def row(field: dataclasses.Field) -> str:
     )
     default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
     meaning = about.replace("*", "×")
-    return f"| `{field.name}` | {default} | {', '.join(filter(None, choices)) or limits} | {meaning} |\n"
+    values = ", ".join(filter(None, choices)) or limits
+    return f"| `{field.name}` | {default} | {values} | {meaning} |\n"
 
 
 def page() -> str:

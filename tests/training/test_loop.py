@@ -58,10 +58,12 @@ def test_pieces_of_a_batch_add_up_dropout_included(train, recipe):
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "roc_auc", "average_precision", "loss"])
-def test_the_first_best_epoch_is_kept(train, metric):
+def test_the_first_best_epoch_is_kept_or_the_last_perfect_one(train, metric):
     run = train({"train.select_by": metric})
     values = curve(run.history, f"val_{metric}")
     best = int(np.argmin(values) if metric == "loss" else np.argmax(values))
+    if metric != "loss" and values[best] > 1 - 1e-6:
+        best = int(np.flatnonzero(np.array(values) > 1 - 1e-6)[-1])
     assert run.predictor.best[0].epoch == best + 1
     assert run.results[f"val_{metric}"]["per_seed"][0] == pytest.approx(values[best], abs=5e-3)
 
