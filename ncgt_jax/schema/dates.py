@@ -98,11 +98,13 @@ def infer_order(table: Table, name: str, stated: str = "") -> str:
 
 def infer_first_year(table: Table, name: str) -> int:
     """Where years of two digits begin, if the usual 1969 would cut through them, as of births."""
-    years = _outer_numbers(_tidied(table.text(name).unique()))[1] if table.is_plain(name) else []
-    if not any(40 <= year < 69 for year in years):
+    if not table.is_plain(name):
+        return 0
+    years = _outer_numbers(_tidied(table.text(name).unique()))[1]
+    if not ((years >= 40) & (years < 69)).any() or years.max() < 69:
         return 0
     gaps = np.diff(years, append=years[0] + 100)
-    return 1900 + int(years[gaps.argmax()] + gaps.max() // 2 + 1) % 100 if max(years) >= 69 else 0
+    return 1900 + int(years[gaps.argmax()] + gaps.max() // 2 + 1) % 100
 
 
 def _outer_numbers(text: pa.Array) -> list[Int64[np.ndarray, " distinct"]]:
