@@ -1,4 +1,5 @@
 import gc
+import importlib.metadata
 import inspect
 import os
 import subprocess
@@ -25,6 +26,8 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "1"
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 # Tests spend their time compiling, not running.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+if importlib.metadata.version("jaxlib").startswith("0.10."):  # Its older emitters compile sooner.
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 if os.environ["JAX_PLATFORMS"] != "cpu":
     # Runs must repeat exactly, and several workers share one GPU.
     os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"

@@ -176,8 +176,9 @@ def test_a_researchers_selector_is_supplied_again(tiny_config, tmp_path):
 
 def test_the_report_stands_alone_and_users_text_stays_text(tiny_run, tmp_path):
     report = run_report((model := load(tiny_run))._run, model._findings())
-    first, *rest = report.predictions.mistakes
-    report.predictions.mistakes[:] = [first._replace(id="=1+1<i>"), *rest]
+    ids = list(report.graph.ids)
+    ids[report.predictions.sample.rows[report.predictions.mistakes[0]]] = "=1+1<i>"
+    report = dataclasses.replace(report, graph=report.graph.changed(ids=tuple(ids)))
     write_page(tmp_path / "report.html", report)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<script" not in page and "&lt;script&gt;alert(1)&lt;/script&gt;" in page
