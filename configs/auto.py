@@ -1,4 +1,4 @@
-"""Your own graph, without tuning. Up to three candidates are trained, and validation keeps one.
+"""Your own graph, without tuning. Boosted trees and up to three networks, blended on validation.
 
 python -m ncgt_jax.train --config=configs/auto.py --config.data.nodes=nodes.csv \
     --config.data.edges=edges.csv --config.data.label_column=topic
@@ -13,7 +13,7 @@ model.architecture=graph_bert model.layers=1 model.hidden_size=32 model.mlp_size
 model.readout=target model.residual=context model.use_role=false model.use_labels=false
 model.feature_norm=4 model.dropout=0.5 model.input_dropout=0.5 model.attention_dropout=0
 train.optimizer=adam train.averaging=0 train.patience=0 train.schedule=constant
-train.learning_rate=0.01 train.max_steps=300 train.epochs=200 train.min_epoch_steps=10
+train.learning_rate=0.01 train.budget=0 train.max_steps=300 train.epochs=200 train.min_epoch_steps=10
 """
 KEY_FEATURES = f"""
 key features: Graph-Bert picks out the few features that matter, in a node and near it. |
@@ -43,10 +43,11 @@ def get_config() -> dict:
             "label_dropout": 0.2,
         },
         "train": {
+            "learner": "blend",
             "batch_size": 96,
             "min_epoch_steps": 30,
             "epochs": 28,
-            "max_steps": 1500,
+            "budget": 20,
             "patience": 12,
             "optimizer": "adamw",
             "learning_rate": 0.005,

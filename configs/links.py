@@ -21,6 +21,8 @@ def get_config() -> dict:
             "token_noise": 0.1,
         },
         "train": {
+            "learner": "blend",
+            "budget": 6,
             "batch_size": 128,
             "min_epoch_steps": 40,
             "epochs": 20,

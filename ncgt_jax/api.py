@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
-from ncgt_jax.architectures.hardware import require_runtime
 from ncgt_jax.config import Config
 from ncgt_jax.config.files import GivenConfig, config_for
-from ncgt_jax.config.registry import TASKS, resolve
+from ncgt_jax.config.registry import SUBJECTS, TASKS, resolve
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.graph.transforms import transform_features
+from ncgt_jax.learners.choosing import learner_for
 from ncgt_jax.learners.interface import Run
-from ncgt_jax.learners.neural import open_run
-from ncgt_jax.learners.pretrain import Pretrain
-from ncgt_jax.learners.train import Train
+from ncgt_jax.learners.stored import open_run
 from ncgt_jax.model import Model
 from ncgt_jax.selector.interface import SelectorFunction, as_selector
 
@@ -35,7 +33,7 @@ def fit(
     trains on the devices that JAX has.
     """
     encoder = pretrained._run if pretrained else None
-    learner = Train(*_prepared("fit", graph, config), as_selector(selector), encoder)
+    learner = learner_for(*_prepared("fit", graph, config), workdir, as_selector(selector), encoder)
     return _model_of(learner.run_in(workdir))
 
 
@@ -47,6 +45,8 @@ def pretrain(
     selector: SelectorFunction | None = None,
 ) -> Model:
     """Trains an encoder without labels. It embeds, and `fit` takes it as `pretrained`."""
+    from ncgt_jax.learners.pretrain import Pretrain
+
     learner = Pretrain(*_prepared("pretrain", graph, config), as_selector(selector))
     return Model(learner.run_in(workdir))
 
@@ -57,8 +57,7 @@ def load(workdir: str | Path, *, selector: SelectorFunction | None = None) -> Mo
 
 
 def _model_of(run: Run) -> Model:
-    own = run.task.metrics and TASKS[run.predictor.config.task.kind].model
-    return resolve(own)(run) if own else Model(run)
+    return resolve(SUBJECTS[run.task.graph.task].model)(run)
 
 
 def _prepared(caller: str, graph: Graph, given: GivenConfig) -> tuple[Graph, Config]:
@@ -68,7 +67,10 @@ def _prepared(caller: str, graph: Graph, given: GivenConfig) -> tuple[Graph, Con
             "ncgt_jax.from_frames, from_links, from_arrays, from_networkx, from_pyg or from_jraph."
         )
     config = config_for(given, graph.task)
-    require_runtime(config.runtime)
+    if config.train.learner != "trees":
+        from ncgt_jax.architectures.hardware import require_runtime
+
+        require_runtime(config.runtime)
     free = _NOT_OF_READING + (TASKS[config.task.kind].reads if config.task.kind in TASKS else ())
     for name, value in config.data.changed().items():
         if name not in free and value != getattr(graph.encoding.config, name):

@@ -4,6 +4,7 @@ import functools
 import math
 import os
 import signal
+import time
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,10 @@ def usable_cores() -> int:
     """The cores that this process may run on: SLURM's allocation, or a container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min([cores or 1, *_cpu_quotas()])
+
+
+def seconds_running() -> float:
+    return time.time() - psutil.Process().create_time()
 
 
 @functools.cache

@@ -9,17 +9,20 @@ import numpy as np
 from jaxtyping import Float
 
 from ncgt_jax.analysis import predict
-from ncgt_jax.analysis.locality import Locality
 from ncgt_jax.analysis.similar import require_searchable, similar
 from ncgt_jax.config import Config
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
-from ncgt_jax.graph.related import as_later
+from ncgt_jax.graph.related import as_later, as_test
 from ncgt_jax.learners.interface import Run
-from ncgt_jax.learners.neural import save_run
+from ncgt_jax.learners.stored import save_run
+from ncgt_jax.tasks.interface import NodeTask
+from ncgt_jax.tasks.scoring import evaluate_nodes
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ncgt_jax.analysis.locality import Locality
 
 _NO_LINKS = "This model does not predict links. Train one with configs/links.py."
 
@@ -32,7 +35,7 @@ class Model:
     """
 
     def __init__(self, run: Run) -> None:
-        self._run = run
+        self._run, self._localities = run, dict[Graph, "Locality"]()
 
     @property
     def graph(self) -> Graph:
@@ -48,11 +51,28 @@ class Model:
         """The metrics of every seed's every epoch."""
         return self._run.history
 
-    def evaluate(self) -> dict[str, Any]:
-        """Validation and test scores, such as `["test_accuracy"]["mean"]`, computed afresh."""
-        if not self._run.task.metrics:
+    def evaluate(self, graph: Graph | None = None) -> dict[str, Any]:
+        """Scores the model afresh.
+
+        Args:
+            graph: later data, built with `like=model.graph`. Its labelled nodes that training had
+                no label for become the test. By default the test is the one of training.
+
+        Returns:
+            What results.json holds. `["score"]` is the deciding metric with its interval.
+        """
+        task, predictor = self._run.task, self._run.predictor
+        if not task.metrics:
             raise NcgtError("A pre-trained encoder has no labels to score. Train from it first.")
-        return self._run.task.evaluate(self._run.predictor, calibrate=bool(self._run.calibration))
+        if graph is None:
+            return task.evaluate(predictor, calibrate=bool(self._run.calibration))
+        return self._evaluate_later(graph)
+
+    def _evaluate_later(self, graph: Graph) -> dict[str, Any]:
+        task, predictor = self._run.task, self._run.predictor
+        assert isinstance(task, NodeTask)
+        later = as_test(graph, self.graph, predictor.reads_labels, self.config.task.all_labels)
+        return evaluate_nodes(task, predictor, None, bool(self._run.calibration), task.on(later))
 
     def predict(
         self,
@@ -73,6 +93,7 @@ class Model:
         self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None
     ) -> Float[np.ndarray, "ids hidden"]:
         """Embeddings from the seed that did best on validation. All are in `graph.ids`' order."""
+        predict.require_embeddings(self._run)
         graph = self._later(graph)
         return predict.predict(self._run, graph, predict.rows_of(graph, ids)).embeddings
 
@@ -110,7 +131,9 @@ class Model:
         """
         from ncgt_jax.analysis.new_nodes import predict_new
 
-        return self._typed(predict_new(self._locality, nodes, edges, features, embeddings))
+        return self._typed(
+            predict_new(self._run, self._locality, nodes, edges, features, embeddings)
+        )
 
     def explain(self, id: Any = None, target: Any = None, *, graph: Graph | None = None) -> Any:
         """What a node's prediction or a pair's score rests on, or how much each input matters."""
@@ -131,9 +154,13 @@ class Model:
         """Writes a run folder, which `load` and the commands open."""
         save_run(self._run, path)
 
-    @functools.cached_property
-    def _locality(self) -> Locality:
-        return Locality(self._run, self.graph)
+    def _locality(self, view: Graph) -> "Locality":
+        """Of the model's own graph, with the training labels or with all."""
+        from ncgt_jax.analysis.locality import Locality
+
+        if view not in self._localities:
+            self._localities[view] = Locality(self._run, view)
+        return self._localities[view]
 
     def _later(self, graph: Graph | None) -> Graph:
         return as_later(graph, self.graph, self._run.predictor.reads_labels)

@@ -6,18 +6,21 @@ python -m ncgt_jax.train --config=configs/pubmed_hybrid.py --config.train.num_se
 from ncgt_jax.analysis.scores import summary_lines
 from ncgt_jax.commands.cli import Command
 from ncgt_jax.commands.startup import read_graph, start_jax
+from ncgt_jax.machine import seconds_running
 from ncgt_jax.progress import timed
 
 
 def main(command: Command) -> None:
     config = command.config()
     graph = read_graph(config.data)
-    start_jax(config.runtime, command.member)
+    if config.train.learner != "trees" or command.member:
+        start_jax(config.runtime, command.member)
     with timed("import"):
-        from ncgt_jax.learners.train import Train
+        from ncgt_jax.learners.choosing import learner_for
 
-    job = Train(graph, config)
-    run = job.run_in(command.flags.workdir or job.default_folder(command.config_name))
+    job = learner_for(graph, config, command.flags.workdir)
+    workdir = command.flags.workdir or job.default_folder(command.config_name)
+    run = job.run_in(workdir, seconds_running())
     command.say(*summary_lines(run.results or {}), f"Run folder: {run.path}")
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import scipy.sparse as sp
 from jaxtyping import Float
 
 from ncgt_jax.analysis.locality import Locality
-from ncgt_jax.analysis.predict import old_rows
+from ncgt_jax.analysis.predict import old_rows, views
+from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import UNLABELLED, Contexts, Graph, Rows
 from ncgt_jax.graph.sources import inputs_of, mixed
@@ -33,7 +35,7 @@ class Explanation:
     id: str
     label: str  # Its class, or its likeliest label; empty for a number.
     confidence: float  # The probability of that; NaN for a number.
-    encoder_logit: float  # These two add up to that output of the network.
+    encoder_logit: float  # These two add up to that output of the model.
     residual_logit: float
     # A row a context node, the target first: id, label, pagerank, similarity, hop, attention,
     # with the context residual the share that it votes with, and effect.
@@ -42,29 +44,32 @@ class Explanation:
     columns: pd.DataFrame  # Of the node's own: column, value and effect, the largest first.
 
 
-def explain(run: Run, graph: Graph, rows: Rows, local: Locality | None = None) -> list[Explanation]:
+def explain(
+    run: Run, graph: Graph, rows: Rows, locality: Callable[[Graph], Locality] | None = None
+) -> list[Explanation]:
     if not isinstance(run.task, NodeTask):
         raise NcgtError("A pre-trained encoder predicts nothing to explain. Train from it first.")
-    explainer = _Explainer(local or Locality(run, graph), run.task, rows)
-    return [explainer.of(place, int(row)) for place, row in enumerate(rows)]
+    found = {}
+    for view, is_in in views(run, graph, old_rows(graph, rows)):
+        local = locality(view) if locality else Locality(run, view)
+        explainer = _Explainer(local, run.task, rows[is_in])
+        found |= {row: explainer.of(place, int(row)) for place, row in enumerate(rows[is_in])}
+    return [found[row] for row in rows]
 
 
 class _Explainer:
     def __init__(self, local: Locality, task: NodeTask, rows: Rows) -> None:
         self._local, self._task, self._graph = local, task, local.graph
-        self._sources = inputs_of(local.graph)
-        self._setup = local.networks.setup.covering(local.graph, rows)
-        chunks = zip(*local.networks.outputs_of(self._setup.feed(), rows[:, None]), strict=True)
-        self._outputs = [None if each[0] is None else np.hstack(each) for each in chunks]
+        self._sources, self._contexts = inputs_of(local.graph), local.contexts(rows)
+        self._outputs = Outputs.joined(local.run.predictor.outputs(local.graph, rows[:, None]))
         random, nodes = np.random.default_rng(0), local.graph.num_nodes
         self._donors = random.choice(nodes, DONORS, replace=nodes < DONORS)
 
     def of(self, place: int, row: int) -> Explanation:
         logits, _, residual_logits, attention = self._outputs
-        assert logits is not None
         estimates = self._task.estimates(np.asarray(logits[:, place : place + 1]))
         output = self._task.main_output(estimates, self._local.run.calibration)[0]
-        label, contexts = self._task.names[output], self._setup.contexts
+        label, contexts = self._task.names[output], self._contexts
         context = contexts.take(np.flatnonzero(contexts.targets == row)[:1])
         answer = float(self._answers(estimates, label)[0])
         by_column, by_slot = self._effects(row, context, label)
@@ -80,11 +85,8 @@ class _Explainer:
         residual = (
             0.0 if residual_logits is None else float(residual_logits[:, place, output].mean())
         )
-        table = (
-            {}
-            if attention is None
-            else self._context(context, np.asarray(attention[:, place]).mean(0))
-        )
+        paid = None if attention is None else attention[:, place].mean(0)
+        table = self._context(context, paid) if len(context.mask) else {}
         return Explanation(
             id=self._graph.ids[row],
             label=label,
@@ -103,7 +105,7 @@ class _Explainer:
         return columns[f"p_{label}" if label else "value"].astype(float)
 
     def _context(
-        self, context: Contexts, attention: Float[np.ndarray, " attended"]
+        self, context: Contexts, attention: Float[np.ndarray, " attended"] | None
     ) -> dict[str, Any]:
         graph, mask = self._graph, context.mask[0]
         nodes = context.nodes[0, mask]
@@ -111,7 +113,7 @@ class _Explainer:
         labels = [target if row >= 0 else None for row, target in known]
         for place in np.flatnonzero(graph.labels[nodes] != UNLABELLED):
             labels[place] = graph.class_names[graph.labels[nodes[place]]]
-        similar = similarity(graph.features[nodes], self._setup.config.context.metric)
+        similar = similarity(graph.features[nodes], self._local.settings.metric)
         places = np.arange(len(nodes), dtype=np.int32)
         table = {
             "id": [graph.ids[node] for node in nodes],
@@ -119,9 +121,11 @@ class _Explainer:
             "pagerank": self._local.pagerank.row(int(nodes[0]))[nodes],
             "similarity": similar.between(places[:1], places[None])[0],
             "hop": context.hops[0, mask],
-            "attention": np.pad(attention, (0, len(mask) - len(attention)))[mask],
         }
-        shares = self._setup.architecture.shares(context)
+        if attention is None:
+            return table
+        table["attention"] = np.pad(attention, (0, len(mask) - len(attention)))[mask]
+        shares = self._local.run.predictor.networks[0].setup.architecture.shares(context)
         return table if shares is None else table | {"share": shares[0, mask]}
 
     def _effects(self, row: int, context: Contexts, label: str) -> tuple[np.ndarray, np.ndarray]:
@@ -130,7 +134,7 @@ class _Explainer:
         trials: list[Any] = [(slot, None, row) for slot in slots]
         trials += [(0, source, donor) for source in self._sources for donor in self._donors]
         kept, at_once = np.arange(self._graph.num_nodes), 1
-        if self._setup.architecture.is_local:
+        if self._local.is_local:
             kept = np.union1d(self._local.cutter.with_neighbours(np.array([row])), context.nodes)
             at_once = max(1, _NODES_AT_ONCE // len(kept))
         elif len(trials) * len(kept) > _MOST_NODE_PASSES:

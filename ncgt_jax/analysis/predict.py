@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from ncgt_jax.architectures.interface import Outputs
+from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import SPLITS, Graph, Rows
 from ncgt_jax.learners.interface import Run
@@ -64,7 +64,32 @@ def leading_seed(run: Run) -> int:
     return int(metric.merit(np.array(run.results[f"val_{metric.name}"]["per_seed"])).argmax())
 
 
+def views(run: Run, graph: Graph, origins: Rows) -> list[tuple[Graph, Bool[np.ndarray, " rows"]]]:
+    """The graph whose labels each node may read, given the nodes' rows in the training graph.
+
+    A node of the splits reads what it did when it was scored. The rest read every label.
+    """
+    is_scored = (origins >= 0) & (run.task.graph.parts[origins] >= 0)
+    if not (run.predictor.reads_labels and run.predictor.config.task.all_labels):
+        is_scored[:] = True
+    if is_scored.all():
+        return [(graph, is_scored)]
+    return [(graph, is_scored)] * bool(is_scored.any()) + [(graph.revealed, ~is_scored)]
+
+
+def merged(parts: list[tuple[Prediction, Bool[np.ndarray, " rows"]]]) -> Prediction:
+    """Of predictions for the rows that each mask marks."""
+    back = np.argsort(np.concatenate([np.flatnonzero(is_in) for _, is_in in parts]))
+    fields = zip(*(prediction for prediction, _ in parts), strict=True)
+    return Prediction(*(np.concatenate(field)[back] for field in fields))
+
+
 def predict(run: Run, graph: Graph, rows: Rows) -> Prediction:
+    by_view = views(run, graph, old_rows(graph, rows))
+    return merged([(_predict(run, view, rows[is_in]), is_in) for view, is_in in by_view])
+
+
+def _predict(run: Run, graph: Graph, rows: Rows) -> Prediction:
     distinct, back = np.unique(rows, return_inverse=True)
     blocks = np.split(distinct, range(_ROWS_AT_ONCE, len(distinct), _ROWS_AT_ONCE))
     # Without a target there is nothing to average, and embeddings come from one seed.
@@ -73,7 +98,14 @@ def predict(run: Run, graph: Graph, rows: Rows) -> Prediction:
     return Prediction(*(field[back] for field in gathered(run, chunks)))
 
 
-def gathered(run: Run, chunks: Iterator[Outputs]) -> Prediction:
+def require_embeddings(run: Run) -> None:
+    if not run.predictor.networks:
+        raise NcgtError(
+            "This model has only trees, which give no embeddings. configs/auto.py does."
+        )
+
+
+def gathered(run: Run, chunks: Iterable[Outputs]) -> Prediction:
     place, estimates = leading_seed(run), run.task.estimates
     parts = [(estimates(np.asarray(each.logits)), each.embedding[place].copy()) for each in chunks]
     return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
@@ -94,6 +126,7 @@ def as_table(
     columns: dict[str, Any] = {"id": ids}
     columns |= task.columns(prediction.estimates, run.calibration)
     if with_embeddings or len(columns) == 1:
+        require_embeddings(run)
         columns |= {f"embedding_{at}": each for at, each in enumerate(prediction.embeddings.T)}
     if isinstance(task, NodeTask):
         parts = np.where(old_rows < 0, -1, task.graph.parts[old_rows])
@@ -104,6 +137,7 @@ def as_table(
 
 
 def embeddings_by_seed(run: Run) -> Iterator[tuple[int, Float[np.ndarray, "nodes hidden"]]]:
+    require_embeddings(run)
     graph = run.task.graph
     for member, seed in enumerate(run.predictor.facts()["seeds"]):
         alone = Run(run.identity, run.predictor.only(member), [], None)

@@ -2,15 +2,24 @@
 
 from typing import Any
 
-from ncgt_jax.config.metrics import METRICS
+from ncgt_jax.config.metrics import METRICS, TOP_PERCENTS, decimals_for
 from ncgt_jax.config.variants import Variant
 
-_SPLIT_TITLES = {"val": "Validation", "test": "Test"}
+SPLIT_TITLES = {"test": "Test", "val": "Validation"}
 
 
 def with_spread(score: dict[str, Any], digits: int = 4) -> str:
     deviation = f" ± {score['std']:.{digits}f}" if len(score["per_seed"]) > 1 else ""
     return f"{score['mean']:.{digits}f}{deviation}"
+
+
+def shown(results: dict[str, Any], metric: str, value: float) -> str:
+    """With the digits that the metric's interval supports, or else three."""
+    if interval := results.get("intervals", {}).get(metric):
+        decimals = decimals_for(*interval)
+    else:
+        decimals = 3 if METRICS[metric].bounds[1] == 1 else decimals_for(0, abs(value) / 100)
+    return f"{round(value, decimals):z,.{max(decimals, 0)}f}"
 
 
 def variant_of(entry: dict[str, Any]) -> Variant:
@@ -19,7 +28,7 @@ def variant_of(entry: dict[str, Any]) -> Variant:
 
 
 def unit_of(results: dict[str, Any]) -> str:
-    """What the examples are: the one whole number of validation, such as `val_nodes`, tells."""
+    """What the examples are: the first whole number of validation, such as `val_nodes`, tells."""
     counts = (name for name, each in results.items() if isinstance(each, int))
     return next((name[4:] for name in counts if name.startswith("val_")), "nodes")
 
@@ -27,61 +36,94 @@ def unit_of(results: dict[str, Any]) -> str:
 def peers_of(results: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """The scores to set beside the model's, by title."""
     guessing = {"guessing": results["guessing"]} if "guessing" in results else {}
-    return results.get("classic", {}) | guessing
+    return results.get("parts", {}) | results.get("classic", {}) | guessing
 
 
-def _is_untested(results: dict[str, Any]) -> bool:
-    """There are test nodes, and yet they leave the deciding metric undefined."""
-    return bool(results.get("test_nodes")) and results.get("guessing", {}).get("split") == "val"
+def headline(results: dict[str, Any]) -> list[str]:
+    """The deciding metric with its interval, and then its peers. An old run has none."""
+    if not (score := results.get("score")):
+        return []
+    name, split = score["metric"], score["split"]
+    unit = score.get("unit") or unit_of(results)
+    value, low, high = (shown(results, name, score[part]) for part in ("value", "low", "high"))
+    peers = [
+        f"{title} {shown(results, name, peer[name])}"
+        for title, peer in peers_of(results).items()
+        if name in peer
+    ]
+    return [
+        f"{SPLIT_TITLES[split]} {METRICS[name].title} {value} (95% interval {low} to {high}, "
+        f"on {results[f'{split}_{unit}']:,} {unit})",
+        f"On the same {unit}: {', '.join(peers)}",
+    ]
 
 
 def summary_lines(results: dict[str, Any]) -> list[str]:
-    seeds, kept = results["seeds"], [each for each in results.get("variants", []) if each["kept"]]
-    lines = [f"Chosen on validation: {variant_of(each).shown}" for each in kept]
-    shown = [metric for metric in METRICS.values() if metric.name != "loss"]
-    unit = unit_of(results)
-    for split, title in _SPLIT_TITLES.items():
-        scores = {metric.title: results.get(f"{split}_{metric.name}") for metric in shown}
-        if parts := [f"{name} {with_spread(score)}" for name, score in scores.items() if score]:
-            lines.append(f"{title} {', '.join(parts)} ({results[f'{split}_{unit}']:,} {unit})")
-    where = "validation" if _is_untested(results) else "same"
-    for title, peer in peers_of(results).items():
-        parts = [
-            f"{metric.title} {peer[metric.name]:.4f}"
-            for metric in shown
-            if metric.name in peer and metric.name != "coverage"
-        ]
-        lines.append(f"{title.capitalize()}, on the {where} {unit}: {', '.join(parts)}")
+    def listed(split: str) -> str:
+        parts = []
+        for name, metric in METRICS.items():
+            if name != "loss" and "_top_" not in name and (score := results.get(f"{split}_{name}")):
+                deviation = f" ± {shown(results, name, score['std'])}" * (len(seeds) > 1)
+                parts.append(f"{metric.title} {shown(results, name, score['mean'])}{deviation}")
+        return ", ".join(parts)
+
+    lines, seeds, unit = headline(results), results["seeds"], unit_of(results)
+    for split, title in SPLIT_TITLES.items():
+        if scores := listed(split):
+            lines.append(f"{title}, {results[f'{split}_{unit}']:,} {unit}: {scores}")
+    lines += _tops(results) + choices(results)
     if len(seeds) > 1:
         lines.append(
-            f"Mean ± standard deviation of {len(seeds)} seeds, at their best validation epochs."
+            f"Mean ± standard deviation of {len(seeds)} seeds, each stopped by validation."
         )
     else:
-        lines.append(
-            f"Seed {seeds[0]}, at its best epoch by validation ({results['best_epochs'][0]})."
-        )
+        lines.append(f"Seed {seeds[0]} alone, stopped by validation.")
     return lines + remarks(results)
+
+
+def _tops(results: dict[str, Any]) -> list[str]:
+    split = results.get("score", {}).get("split")
+    if f"{split}_lift_top_1" not in results:
+        return []
+
+    def listed(kind: str) -> str:
+        names = (f"{kind}_top_{percent}" for percent in TOP_PERCENTS)
+        return ", ".join(shown(results, name, results[f"{split}_{name}"]["mean"]) for name in names)
+
+    tops = ", ".join(f"{percent}%" for percent in TOP_PERCENTS)
+    return [f"In the top {tops}: precision {listed('precision')}; lift {listed('lift')}"]
+
+
+def choices(results: dict[str, Any]) -> list[str]:
+    """What validation made of the candidates."""
+    kept = [each for each in results.get("variants", []) if each["kept"]]
+    if not any("weight" in each for each in kept):
+        return [f"Chosen on validation: {variant_of(each).shown}" for each in kept]
+    shares = (f"{each['weight']:.0%} {each.get('name') or variant_of(each).shown}" for each in kept)
+    return [f"Blended on validation: {', '.join(shares)}."]
 
 
 def remarks(results: dict[str, Any]) -> list[str]:
     """On how predictions are decided, and on why they should not be trusted, if so."""
-    lines, calibration = [], results.get("calibration", {})
+    lines, calibration, unit = [], results.get("calibration", {}), unit_of(results)
+    guessing = results.get("guessing", {})
     if "threshold" in calibration:
         lines.append(
-            f"A node is labelled {calibration['positive']!r} from a probability of "
+            f"The label is {calibration['positive']!r} from a probability of "
             f"{calibration['threshold']:.3f}, which was fitted on validation."
         )
+    if results.get("is_cut_short"):
+        lines.append("Warning: train.seconds cut this run short. It kept the best model so far.")
     if not calibration.get("is_met", True):
         lines.append(
             "Warning: no threshold reaches task.min_precision, so the most precise is used."
         )
-    if _is_untested(results):
+    if results.get(f"test_{unit}") and guessing.get("split") == "val":
         lines.append(
-            f"Warning: there is no test {METRICS[results['metric']].title}, as the test nodes are "
+            f"Warning: there is no test {METRICS[results['metric']].title}, as the test {unit} are "
             "all of one class or have no positives. Move some others into the test."
         )
-    if not results.get("guessing", {}).get("is_beaten", True):
-        split = _SPLIT_TITLES[results["guessing"]["split"]].lower()
-        title = METRICS[results["metric"]].title
+    if not guessing.get("is_beaten", True):
+        split, title = SPLIT_TITLES[guessing["split"]].lower(), METRICS[results["metric"]].title
         lines.append(f"Warning: the {split} {title} is no better than guessing, beyond luck.")
     return lines

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, UInt32
 
-from ncgt_jax.architectures.interface import Architecture, Head, Outputs
+from ncgt_jax.architectures.interface import Architecture
 from ncgt_jax.architectures.layers.features import (
     FeatureRows,
     Projection,
@@ -17,6 +17,7 @@ from ncgt_jax.architectures.layers.features import (
     rows_of,
 )
 from ncgt_jax.architectures.layers.ops import AnyArray
+from ncgt_jax.architectures.outputs import Head, Outputs
 from ncgt_jax.architectures.packing import LARGE_CHUNK, NodeRows
 from ncgt_jax.config import ModelConfig
 from ncgt_jax.describe.labels import Known

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import flax.linen as nn
 import jax
@@ -11,7 +11,7 @@ import numpy as np
 from flax import traverse_util
 from jaxtyping import Float
 
-from ncgt_jax.architectures.layers.ops import AnyArray
+from ncgt_jax.architectures.outputs import Head
 from ncgt_jax.config import Config
 from ncgt_jax.describe.excerpts import Excerpt
 from ncgt_jax.describe.fitted import Fitted
@@ -21,20 +21,6 @@ from ncgt_jax.graph.record import Anchors, Contexts, Graph
 
 Weights: TypeAlias = dict[str, Any]  # Arrays by path, such as "encoder/tokens/hop_table".
 Shapes: TypeAlias = tuple[tuple[str, tuple[int, ...]], ...]  # By path, sorted.
-
-
-class Head(NamedTuple):
-    """What a task asks of a network."""
-
-    outputs: int
-    start: Float[np.ndarray, " outputs"] | None = None  # The outputs of guessing, if not zeros.
-
-
-class Outputs(NamedTuple):
-    logits: Float[AnyArray, "*batch outputs"]
-    embedding: Float[AnyArray, "*batch hidden"]
-    residual_logits: Float[AnyArray, "*batch outputs"] | None = None  # A part of `logits`.
-    attention: Float[AnyArray, "*batch slots"] | None = None
 
 
 class Feed(Protocol):

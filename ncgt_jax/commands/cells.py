@@ -9,13 +9,15 @@ from typing import Any
 from ncgt_jax.analysis.predict import embeddings_by_seed
 from ncgt_jax.config import Config
 from ncgt_jax.config.sweeps import Cell
+from ncgt_jax.deadline import Deadline
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
-from ncgt_jax.learners.interface import Run
+from ncgt_jax.learners.choosing import learner_for
+from ncgt_jax.learners.interface import Learner, Run
 from ncgt_jax.learners.networks import Setup
-from ncgt_jax.learners.neural import NeuralLearner, open_run
+from ncgt_jax.learners.neural import NeuralLearner
 from ncgt_jax.learners.pretrain import Encoders, Pretrain
-from ncgt_jax.learners.train import Train
+from ncgt_jax.learners.stored import open_run
 from ncgt_jax.reading import load_graph
 from ncgt_jax.runs.sweep_folder import SweepFolder
 from ncgt_jax.selector.shared import SharedRanking
@@ -95,7 +97,7 @@ class CellRunner:
         if "pretrain" in self._steps and config.pretrain.tasks:
             encoder = self._carry_out(Pretrain(graph, config))
         if "train" in self._steps:
-            results |= self._carry_out(Train(graph, config, pretrained=encoder)).results or {}
+            results |= self._carry_out(learner_for(graph, config, pretrained=encoder)).results or {}
         if "cluster" in self._steps:
             from ncgt_jax.analysis.clustering import cluster
 
@@ -103,10 +105,12 @@ class CellRunner:
             results |= cluster(graph, embeddings_by_seed(encoder) if encoder else raw, None).scores
         return results
 
-    def _carry_out(self, job: NeuralLearner) -> Run:
-        if not job.needs_contexts:
+    def _carry_out(self, job: Learner) -> Run:
+        is_one_network = job.config.train.learner == "network"
+        if not (isinstance(job, NeuralLearner) and is_one_network and job.needs_contexts):
             return job.run_in(None)
         settings = with_solver(job.graph, job.config.context)
         contexts = self._ranking.contexts(job.graph, settings, job.rows())
         config = dataclasses.replace(job.config, context=settings)
-        return job.fit(job.identity(), None, Setup.of(job.task, config, contexts))
+        setup, deadline = Setup.of(job.task, config, contexts), Deadline(config.train.seconds)
+        return job.fit(job.identity(), None, deadline, setup)

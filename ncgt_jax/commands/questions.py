@@ -25,6 +25,10 @@ def question_flags(command: Command) -> None:
     command.flag("output", str, "The .csv or .parquet file to write.", required=True)
     command.flag("ids", tuple, "Only these nodes, separated by commas.")
     command.flag("ids_file", str, "Only these nodes: a file with an id a line, or a table.")
+    later_flags(command)
+
+
+def later_flags(command: Command) -> None:
     command.flag("nodes", str, "A changed graph's whole node table.")
     command.flag("target_nodes", str, "With two-sided links, that of the targets' side.")
     command.flag("edges", str, "A changed graph's whole edge table.")
@@ -40,13 +44,22 @@ def question(command: Command) -> tuple["Model", list[str] | None, Graph | None]
     flags = command.flags
     if flags.ids and flags.ids_file:
         raise NcgtError("Give --ids or --ids_file, not both.")
-    model, graph = open_model(flags.workdir, flags.platform), None
-    files = (name for name in (*_PARTS, "ids_file", "pairs", "targets_file") if name in flags)
-    command.protect(model.graph, *(flags[name].value for name in files))
-    if changed := {name: flags[name].value for name in _PARTS if flags[name].value}:
-        graph = model._changed_graph(**changed, **reading_settings(command))
-        command.say(*describe(graph))
+    model = open_model(flags.workdir, flags.platform)
+    graph = later_graph(command, model)
     return model, flags.ids or listed_ids(command, model, flags.ids_file), graph
+
+
+def later_graph(command: Command, model: "Model") -> Graph | None:
+    """If the flags give one. It also keeps --output from replacing an input."""
+    flags = command.flags
+    files = (name for name in (*_PARTS, "ids_file", "pairs", "targets_file") if name in flags)
+    if flags.output:
+        command.protect(model.graph, *(flags[name].value for name in files))
+    if not (changed := {name: flags[name].value for name in _PARTS if flags[name].value}):
+        return None
+    graph = model._changed_graph(**changed, **reading_settings(command))
+    command.say(*describe(graph))
+    return graph
 
 
 def answer(command: Command, output: Path, table: "pd.DataFrame") -> None:

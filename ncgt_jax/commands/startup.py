@@ -19,6 +19,7 @@ from ncgt_jax.graph.summary import describe
 from ncgt_jax.machine import usable_cores
 from ncgt_jax.progress import timed
 from ncgt_jax.reading import load_graph
+from ncgt_jax.runs.folder import RunFolder
 from ncgt_jax.storage import cache_dir
 
 if TYPE_CHECKING:
@@ -75,7 +76,8 @@ def start_jax(runtime: RuntimeConfig | None = None, member: peers.Membership | N
 def open_model(workdir: str, platform: str) -> "Model":
     # JAX would otherwise take three quarters of a GPU, even to label one node.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    start_jax(RuntimeConfig(platform=platform))
+    if RunFolder(workdir).manifest()["config"]["train"].get("learner") != "trees":
+        start_jax(RuntimeConfig(platform=platform))
     from ncgt_jax.api import load
 
     return load(workdir)

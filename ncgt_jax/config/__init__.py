@@ -12,4 +12,5 @@ from ncgt_jax.config.schema import (
     RuntimeConfig,
     TaskConfig,
     TrainConfig,
+    TreesConfig,
 )

@@ -8,10 +8,18 @@ class Entry(NamedTuple):
     home: str  # MODULE:CLASS, under ncgt_jax.
     title: str
     reads: tuple[str, ...] = ()  # An architecture's settings, as prefixes, or a task's data ones.
-    model: str = ""  # A task's own subclass of Model.
 
     def load(self) -> Any:
         return resolve(self.home)
+
+
+class Subject(NamedTuple):
+    """What the examples are. Each field but the title is MODULE:CLASS."""
+
+    title: str
+    summariser: str  # What trees read.
+    model: str
+    architecture: str = ""  # The one network that can read them, if model.architecture cannot.
 
 
 def resolve(home: str) -> Any:
@@ -59,6 +67,14 @@ TASKS = {
         "links.task:Links",
         "link predictor",
         ("link_kind", "val_fraction", "test_fraction", "split_seed"),
+    ),
+}
+SUBJECTS = {  # By a graph's `task`.
+    "auto": Subject("nodes", "describe.summary:NodeSummariser", "model:Model"),
+    "links": Subject(
+        "links",
+        "links.summary:PairSummariser",
         "links.model:LinkModel",
+        "links.network:PairArchitecture",
     ),
 }

@@ -19,6 +19,8 @@ from ncgt_jax.errors import NcgtError, did_you_mean
 MAX_CANDIDATES = 10_000
 _VARIED_SECTIONS = "model", "train", "consistency"
 _NEVER_VARIED = (
+    "train.learner",
+    "train.seconds",
     "train.seed",
     "train.num_seeds",
     "train.select_by",
@@ -41,6 +43,10 @@ class TaskConfig(Section):
     )
     min_recall: float = setting(
         0.0, "Set the threshold for this recall; 0 is the best F1.", least=0.0, most=1.0
+    )
+
+    all_labels: bool = setting(
+        True, "Predictions for unlabelled and new nodes also read validation and test labels."
     )
 
     def check_together(self) -> None:
@@ -191,6 +197,19 @@ class ModelConfig(Section):
 
 @dataclasses.dataclass(frozen=True)
 class TrainConfig(Section):
+    learner: str = setting(
+        "network",
+        "One network, boosted trees, or a blend of trees and the alternatives' networks.",
+        choices=("network", "trees", "blend"),
+    )
+    seconds: float = setting(
+        0.0, "End in this time, with the best model so far; 0 is no limit.", least=0.0
+    )
+    budget: float = setting(
+        0.0,
+        "Steps for each square root of the training examples, shared among the epochs; 0 is off.",
+        least=0.0,
+    )
     epochs: int = setting(200, "Passes over the training nodes.", least=1, most=1_000_000)
     batch_size: int = setting(0, "Nodes in an optimiser step; 0 is all of them.", least=0)
     max_steps: int = setting(
@@ -231,7 +250,9 @@ class TrainConfig(Section):
         "Changes to try as well, each `name=value name=value`; validation picks. `NAME: "
         "SENTENCE |` may come first.",
     )
-    drop_losers: bool = setting(False, "Stop an alternative that is far behind a third of the way.")
+    drop_losers: bool = setting(
+        False, "Skip an alternative that cannot suit the data, and stop one that is far behind."
+    )
 
     def check_together(self) -> None:
         # Spacing must not change a run's identity.
@@ -241,6 +262,18 @@ class TrainConfig(Section):
     @property
     def seeds(self) -> range:
         return range(self.seed, self.seed + self.num_seeds)
+
+
+@dataclasses.dataclass(frozen=True)
+class TreesConfig(Section):
+    """Of LightGBM's boosted trees."""
+
+    rounds: int = setting(2000, "The most rounds of boosting.", least=1, most=100_000)
+    patience: int = setting(50, "End this many rounds after the best one.", least=1)
+    learning_rate: float = setting(
+        0.0, "The share of each tree that is added; 0 derives it from the size.", least=0, most=1
+    )
+    leaves: int = setting(31, "The most leaves of a tree.", least=2, most=4096)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -295,16 +328,20 @@ class Config:
     pretrain: PretrainConfig = dataclasses.field(default_factory=PretrainConfig)
     runtime: RuntimeConfig = dataclasses.field(default_factory=RuntimeConfig)
     task: TaskConfig = dataclasses.field(default_factory=TaskConfig)
+    trees: TreesConfig = dataclasses.field(default_factory=TreesConfig)
 
     def updated(self, settings: Mapping[str, Any]) -> "Config":
         """A copy with other settings, nested (`{"context": {"k": 7}}`) or dotted.
 
-        They are meant to hold, so the alternatives stop varying them.
+        They are meant to hold, so the alternatives stop varying them, and whoever names an
+        architecture gets that network alone.
         """
         given, changes = flatten(settings), collections.defaultdict[str, dict[str, Any]](dict)
         changes["train"]["alternatives"] = [
             str(Variant.parse(text).holding(given)) for text in self.train.alternatives
         ]
+        if "model.architecture" in given:
+            given = {"train.learner": "network"} | given
         if given.get("model.architecture", self.model.architecture) != self.model.architecture:
             given = {name: SETTINGS[name].default for name in CONTEXT_TRANSFORMER_ONLY} | given
         for name, value in given.items():
@@ -322,13 +359,19 @@ class Config:
         found: dict[Config, str] = {}
         for text in ("", *self.train.alternatives):
             try:
-                config = self.updated(_changes(text) | {"train.alternatives": ()})
+                alone = {"train.alternatives": (), "train.learner": "network"}
+                config = self.updated(_changes(text) | alone)
             except NcgtError as error:
                 raise NcgtError(f"train.alternatives, {text!r}: {error}") from error
             # An alternative that changes nothing can still give the config itself a name.
             if config not in found or (Variant.parse(text).name and not found[config]):
                 found[config] = text
         return found
+
+    def as_json(self) -> dict[str, Any]:
+        """To be stored, and so without a database's password."""
+        content = dataclasses.asdict(self)
+        return content
 
     def changed(self, *prefixes: str) -> dict[str, Any]:
         """The settings that start so and differ from their defaults, by dotted name."""

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from ncgt_jax.graph.record import Anchors
+from ncgt_jax.graph.record import Anchors, Features
 
 
 class Description(NamedTuple):
@@ -23,3 +23,21 @@ class Describer(Protocol):
 
     def describe(self, anchors: Anchors) -> Description:
         """A row depends on its own anchors alone."""
+
+
+class Summary(NamedTuple):
+    """What trees read."""
+
+    rows: Features  # One for each example. NaN is a missing value.
+    offsets: Float[np.ndarray, " examples"] | None = None  # Added to the logits, not learnt.
+
+
+class Summariser:
+    """A describer's part for trees. It is made of (graph, config, fitted, known labels)."""
+
+    def summary(self, anchors: Anchors) -> Summary:
+        raise NotImplementedError
+
+    def training_summary(self, anchors: Anchors) -> Summary:
+        """Of all the training examples at once."""
+        return self.summary(anchors)

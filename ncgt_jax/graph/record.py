@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -66,6 +66,8 @@ class Graph:
     task: str = "auto"  # The task.kind that it was read for.
     of_task: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # Arrays, or JSON.
 
+    unit: ClassVar[str] = "nodes"  # What its examples are called.
+
     @property
     def num_nodes(self) -> int:
         return self.adjacency.shape[0]
@@ -120,6 +122,18 @@ class Graph:
         return hidden
 
     @functools.cached_property
+    def revealed(self) -> "Graph":
+        """With the validation and test labels as inputs, for nodes whose own is not scored."""
+        if not len(self.val) + len(self.test):
+            return self
+        train = np.flatnonzero(self.parts >= 0).astype(np.int32)
+        return self.changed(train=train, val=train[:0], test=train[:0])
+
+    def groups(self, rows: Rows) -> Int[np.ndarray, " rows"]:
+        """The same number for examples whose errors go together."""
+        return rows
+
+    @functools.cached_property
     def unlabelled_fingerprint(self) -> str:
         """Identifies the edges and features: all that contexts depend on."""
         return fingerprint(self.adjacency, self.features)
@@ -136,6 +150,11 @@ class Graph:
     @functools.cached_property
     def columns_fingerprint(self) -> str:
         return fingerprint(*(part for column in self.columns.items() for part in column))
+
+    def is_like(self, other: "Graph") -> bool:
+        """Whether both have the same edges and features."""
+        is_shared = self.adjacency is other.adjacency and self.features is other.features
+        return is_shared or self.unlabelled_fingerprint == other.unlabelled_fingerprint
 
     def changed(self, **fields: Any) -> "Graph":
         """A copy, which keeps what has been derived from the fields that stay."""
@@ -166,6 +185,12 @@ class Contexts(NamedTuple):
     @classmethod
     def none(cls) -> "Contexts":
         return cls(*(np.zeros((0, 1), kind) for kind in (np.int32, np.int8, bool, np.float32)))
+
+    @classmethod
+    def alone(cls, rows: Rows) -> "Contexts":
+        """Each with nothing but its target."""
+        zeros = np.zeros((len(rows), 1), np.float32)
+        return cls(rows.astype(np.int32)[:, None], zeros.astype(np.int8), zeros == 0, zeros)
 
     @property
     def targets(self) -> Rows:

@@ -8,7 +8,7 @@ from jaxtyping import Bool
 
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import UNLABELLED, Graph, Rows
-from ncgt_jax.graph.splits import NO_SPLIT, TRAIN
+from ncgt_jax.graph.splits import NO_SPLIT, TEST, TRAIN, VAL
 from ncgt_jax.graph.targets import as_numbers
 from ncgt_jax.graph.transforms import transform_features
 from ncgt_jax.schema.record import TARGET, WEIGHT
@@ -52,32 +52,65 @@ def require_weights(trained: Graph, has_weights: bool) -> None:
 
 
 def with_known_labels(graph: Graph, trained: Graph, origins: Rows) -> Graph:
-    """Training's labels, and any that the graph adds or corrects. Held-out ones stay hidden."""
+    """Training's labels, and any that the graph adds or corrects. Held-out ones stay held out."""
     old_parts = np.where(origins < 0, NO_SPLIT, trained.parts[origins])
     if trained.targets and graph.schema.target.type == "integer":
         graph = as_numbers(graph)
     was_withheld = (origins >= 0) & trained.is_labelled[origins] & (old_parts != TRAIN)
-    is_new = graph.is_labelled & ~was_withheld & (_names(graph) == _names(trained))
+    is_new = graph.is_labelled & (_names(graph) == _names(trained))
     # An estimator's targets came from no column, and the graph's own may be the held-out fold.
     is_new &= bool(trained.schema.nodes.first(TARGET))
+    is_old = old_parts != NO_SPLIT
+    is_new &= is_old | ~was_withheld
     if not graph.encoding.is_split_drawn:
-        is_new &= (graph.parts <= TRAIN) | (old_parts == TRAIN)
-    labels = np.where(old_parts == TRAIN, trained.labels[origins], UNLABELLED).astype(np.int32)
+        is_new &= (graph.parts <= TRAIN) | is_old
+    labels = np.where(is_old, trained.labels[origins], UNLABELLED).astype(np.int32)
     labels[is_new] = graph.labels[is_new]
     if targets := trained.targets:
-        values = np.where((old_parts == TRAIN)[:, None], targets.values[origins], np.nan)
+        values = np.where(is_old[:, None], targets.values[origins], np.nan)
         if graph.targets and is_new.any():
             values[is_new] = graph.targets.values[is_new]
         targets = targets._replace(values=values)
-    train = np.flatnonzero(is_new | (old_parts == TRAIN)).astype(np.int32)
+    train = np.flatnonzero((is_new & ~is_old) | (old_parts == TRAIN)).astype(np.int32)
     return graph.changed(
         labels=labels,
         class_names=trained.class_names,
         targets=targets,
         train=train,
-        val=train[:0],
-        test=train[:0],
+        val=np.flatnonzero(old_parts == VAL).astype(np.int32),
+        test=np.flatnonzero(old_parts == TEST).astype(np.int32),
         origins=origins,
+    )
+
+
+def as_test(graph: Graph, trained: Graph, reads_labels: bool, all_labels: bool) -> Graph:
+    """A later graph whose test nodes are the labelled ones that training had no label for.
+
+    If it has none, they are training's own test nodes. No test node's label is an input.
+    """
+    later = as_later(graph, trained, reads_labels)
+    if trained.targets and graph.schema.target.type == "integer":
+        graph = as_numbers(graph)
+    origins = np.arange(graph.num_nodes) if later.origins is None else later.origins
+    is_test = graph.is_labelled & ((origins < 0) | (trained.parts[origins] == NO_SPLIT))
+    if is_test.any() and _names(graph) != _names(trained):
+        raise NcgtError("This graph's targets are not of the model's kind. Use like=model.graph.")
+    if not graph.encoding.is_split_drawn:
+        is_test &= graph.parts != TRAIN
+    if not is_test.any():
+        _log.info("These tables label no further node, so training's test nodes are scored.")
+        return later
+    targets = later.targets
+    if targets and graph.targets:
+        values = np.where(is_test[:, None], graph.targets.values, targets.values)
+        targets = targets._replace(values=values)
+    shown = np.flatnonzero(~is_test & (later.parts >= 0 if all_labels else later.parts == TRAIN))
+    return later.changed(
+        labels=np.where(is_test, graph.labels, later.labels),
+        targets=targets,
+        train=shown.astype(np.int32),
+        val=later.val[:0],
+        test=np.flatnonzero(is_test).astype(np.int32),
     )
 
 

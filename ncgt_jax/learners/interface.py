@@ -8,11 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from ncgt_jax.config import Config
+from ncgt_jax.deadline import Deadline
+from ncgt_jax.graph.record import Contexts
+from ncgt_jax.processes import together
+from ncgt_jax.progress import timed
 from ncgt_jax.runs.claims import METHOD
 from ncgt_jax.runs.folder import RunFolder
+from ncgt_jax.runs.inputs import Inputs
+from ncgt_jax.selector.interface import Selector
 from ncgt_jax.storage import fingerprint
 from ncgt_jax.tasks.interface import Calibration, Predictor, Task
-from ncgt_jax.training.processes import together
 
 _log = logging.getLogger(__name__)
 
@@ -46,26 +51,44 @@ class Learner:
         """`config` is the `given` one, with what that leaves to the data spelt out."""
         self.task, self.graph, self._given, self.config = task, task.graph, given, config
 
-    def fit(self, identity: dict[str, Any], folder: RunFolder | None) -> Run:
+    selector: Selector | None = None
+
+    @property
+    def reads_raw_columns(self) -> bool:
+        raise NotImplementedError
+
+    def fit(self, identity: dict[str, Any], folder: RunFolder | None, deadline: Deadline) -> Run:
         """With a folder, it keeps its progress there, and goes on from any that it finds."""
         raise NotImplementedError
 
-    def open(self, folder: RunFolder) -> Run:
-        raise NotImplementedError
+    def begin(self, identity: dict[str, Any], folder: RunFolder | None) -> None:
+        """Writes the settings and the data, where the models keep their own parts."""
+        if folder:
+            with together(), timed("save"):
+                folder.write_manifest(identity, self.config)
+                if not folder.has_inputs:
+                    folder.write_inputs(Inputs(self.graph, Contexts.none(), {}))
 
     def identity(self) -> dict[str, Any]:
         """All that decides the results. The data's fingerprint stands for the `data` settings."""
         data = {"kind": self.kind, "method": METHOD, "data_fingerprint": self.graph.fingerprint}
+        if self.graph.columns and self.reads_raw_columns:
+            data["columns_fingerprint"] = self.graph.columns_fingerprint
         return data | self._given.changed(*self.sections)
 
     def default_folder(self, name: str) -> Path:
         return Path("runs") / f"{name}-{fingerprint(self.identity())[:10]}"
 
-    def run_in(self, workdir: str | Path | None) -> Run:
-        """Starts, resumes or, if it has finished, just opens this learner's run."""
-        identity = self.identity()
+    def run_in(self, workdir: str | Path | None, spent: float = 0.0) -> Run:
+        """Starts, resumes or, if it has finished, just opens this learner's run.
+
+        The seconds already `spent` count towards `train.seconds`.
+        """
+        from ncgt_jax.learners.stored import open_run
+
+        identity, deadline = self.identity(), Deadline(self.config.train.seconds, spent)
         if workdir is None:
-            return self.fit(identity, None)
+            return self.fit(identity, None, deadline)
         folder = RunFolder(workdir)
         with contextlib.ExitStack() as held:
             with together():
@@ -74,8 +97,8 @@ class Learner:
                 is_finished = folder.results() is not None
             if is_finished:
                 _log.info("This run has already finished.")
-                return self.open(folder)
-            run = self.fit(identity, folder)
+                return open_run(folder.path, self.selector)
+            run = self.fit(identity, folder, deadline)
             with together():
                 folder.finish(run.results or {})
         return run

@@ -1,40 +1,52 @@
 """The neural predictor: a task and an architecture on a graph's contexts, and trained weights."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
-from ncgt_jax.architectures.interface import Architecture, Feed, Outputs
+from ncgt_jax.architectures.interface import Architecture, Feed
+from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.config import Config
+from ncgt_jax.describe.excerpts import Excerpt
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.labels import Known
+from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Anchors, Contexts, Graph, Rows
+from ncgt_jax.processes import together
 from ncgt_jax.progress import timed
-from ncgt_jax.runs.checkpoints import Best
+from ncgt_jax.runs.checkpoints import Best, Snapshot
+from ncgt_jax.runs.folder import RunFolder
 from ncgt_jax.runs.inputs import Inputs
 from ncgt_jax.selector.interface import Selector
 from ncgt_jax.selector.selection import ContextBuilder, join
-from ncgt_jax.tasks.interface import Task
+from ncgt_jax.tasks.interface import ExcerptOutputs, Predictor, Task
 from ncgt_jax.training.inference import infer
 from ncgt_jax.training.problem import Problem
-from ncgt_jax.training.processes import together
+
+_RESELECTED_ROWS = 32
 
 
 def select(
-    graph: Graph, config: Config, rows: Rows, selector: Selector | None
-) -> tuple[Config, Contexts]:
+    graph: Graph,
+    config: Config,
+    rows: Rows,
+    selector: Selector | None,
+    must_stop: Callable[[], bool] | None = None,
+) -> tuple[Config, Contexts] | None:
     """The rows' contexts, and the config with the PageRank solver and ε that were used."""
     with timed("select"):
         builder = ContextBuilder(graph, config.context, selector)
+        blocks = builder.blocks(rows)
         if jax.process_count() > 1:
             with together():  # Each fills its share of the cache, and then reads all of it.
-                builder.build_blocks(
-                    builder.blocks(rows)[jax.process_index() :: jax.process_count()]
-                )
-        return dataclasses.replace(config, context=builder.config), builder.build(rows)
+                builder.build_blocks(blocks[jax.process_index() :: jax.process_count()])
+        built = builder.build_blocks(blocks, must_stop=must_stop)
+    if len(built) < len(blocks):
+        return None
+    return dataclasses.replace(config, context=builder.config), join(built)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,7 +113,7 @@ class Setup:
         settings, known = self.config.context, []
         if not self.architecture.needs_contexts:
             return self.moved_to(graph)
-        if graph is self.graph or graph.unlabelled_fingerprint == self.graph.unlabelled_fingerprint:
+        if graph.is_like(self.graph):
             known = [self.contexts.take(np.flatnonzero(np.isin(self.contexts.targets, rows)))]
             rows = np.setdiff1d(rows, self.contexts.targets)
         elif settings.solver == "exact":  # The graph may have outgrown it.
@@ -114,7 +126,7 @@ class Setup:
 
 
 @dataclasses.dataclass(frozen=True)
-class Networks:
+class Networks(Predictor):
     """Every seed's network, at its best epoch."""
 
     setup: Setup
@@ -132,6 +144,10 @@ class Networks:
     def reads_labels(self) -> bool:
         return self.setup.reads_labels
 
+    @property
+    def networks(self) -> tuple["Networks"]:
+        return (self,)
+
     def facts(self) -> dict[str, list[int]]:
         return {
             "seeds": list(self.best),
@@ -139,8 +155,8 @@ class Networks:
             "epochs": [seed.epochs_done for seed in self.best.values()],
         }
 
-    def only(self, member: int) -> "Networks":
-        return Networks(self.setup, dict([list(self.best.items())[member]]))
+    def only(self, place: int) -> "Networks":
+        return Networks(self.setup, dict([list(self.best.items())[place]]))
 
     def outputs(self, graph: Graph, anchors: Anchors, is_moved: bool = True) -> Iterator[Outputs]:
         setup = self.setup.covering(graph if is_moved else self.setup.graph, anchors[:, 0])
@@ -149,3 +165,61 @@ class Networks:
     def outputs_of(self, feed: Feed, anchors: Anchors) -> Iterator[Outputs]:
         models = [seed.weights for seed in self.best.values()]
         return infer(self.setup.network, feed, models, anchors.astype(np.int32))
+
+    def on_excerpts(self, whole: Graph) -> ExcerptOutputs:
+        setup = self.setup.moved_to(whole)
+        feeds = setup.architecture.excerpt_feeds(self.task.visible(whole), setup.known())
+
+        def outputs(
+            excerpt: Excerpt, contexts: Contexts, known: Known | None, rows: Rows
+        ) -> Outputs:
+            feed = feeds(excerpt, contexts, known if self.reads_labels else None)
+            return Outputs.joined(self.outputs_of(feed, rows[:, None]))
+
+        return outputs
+
+    def save(self, folder: RunFolder) -> None:
+        folder.write_inputs(self.setup.inputs)
+        folder.save(Snapshot(self.best))
+
+    def save_part(self, folder: RunFolder) -> None:
+        """As a member of a blend, which holds the data."""
+        self.save_setup(folder)
+        folder.save(Snapshot(self.best))
+
+    def save_setup(self, folder: RunFolder) -> None:
+        folder.write("config.json", self.config.as_json())
+        folder.write("fitted.npz", self.setup.architecture.fitted)
+
+
+def stored_setup(
+    folder: RunFolder, task: Task, config: Config, inputs: Inputs, selector: Selector | None
+) -> Setup:
+    matching = _matching(selector, folder.manifest()["identity"].get("selector"))
+    # A name says little: every lambda has the same, and an edited function keeps its own.
+    sample = inputs.contexts.take(np.arange(min(len(inputs.contexts.nodes), _RESELECTED_ROWS)))
+    if selector and len(sample.nodes) and not _selects(selector, inputs.graph.visible, sample):
+        raise NcgtError(f"Selector {selector.name!r} does not give {folder.path}'s contexts.")
+    return Setup.of(task, config, inputs.contexts, matching, inputs.fitted)
+
+
+def _selects(selector: Selector, graph: Graph, stored: Contexts) -> bool:
+    nodes, _, mask = selector(graph, stored.targets, stored.nodes.shape[1] - 1)
+    return np.array_equal(np.where(mask, nodes, stored.nodes[:, :1]), stored.nodes[:, 1:])
+
+
+def _matching(selector: Selector | None, stored: list | None) -> Selector | None:
+    """A user's selector is never stored. Without it, a run serves the contexts that it holds."""
+    if selector and [selector.name, selector.version] != stored:
+        used = f"selector {stored[0]!r}, version {stored[1]}" if stored else "a built-in selector"
+        raise NcgtError(f"The run used {used}, not {selector.name!r}, version {selector.version}.")
+    if selector or not stored:
+        return selector
+
+    def missing(graph: Graph, rows: Rows, k: int) -> None:
+        raise NcgtError(
+            f"These nodes need contexts from the run's own selector, {stored[0]!r}: "
+            "pass it to ncgt_jax.load(workdir, selector=...)."
+        )
+
+    return Selector(missing, stored[0])

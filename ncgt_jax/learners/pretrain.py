@@ -34,7 +34,7 @@ class Pretrain(NeuralLearner):
         # A residual would hand the target's features straight to their reconstruction.
         alone = {"residual": "none", "encoder_weight": 1.0, "use_labels": False}
         alone |= {"residual_size": 0, "residual_steps": ModelConfig.residual_steps}
-        config = config.updated({"model": alone})
+        config = config.updated({"model": alone, "train.learner": "network"})
         graph = graph.changed(task="auto", of_task={})
         super().__init__(Pretraining(graph, config), config, config, selector)
 
@@ -66,8 +66,9 @@ class Encoders:
     """The encoders of a finished run, one for each seed that fine-tunes."""
 
     def __init__(self, run: Run) -> None:
-        networks = run.predictor
-        assert isinstance(networks, Networks)
+        if not run.predictor.networks:
+            raise NcgtError(f"The run {run.path or 'given'} has only trees, and so no encoder.")
+        networks = run.predictor.networks[0]
         self._source, self.name = networks.setup, f"The pre-trained run {run.path or ''}".rstrip()
         if run.results is None:
             raise NcgtError(f"{self.name} has not finished.")

@@ -2,27 +2,26 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ncgt_jax.architectures.interface import Blueprint, Weights
 from ncgt_jax.config import Config
+from ncgt_jax.config.registry import SUBJECTS
 from ncgt_jax.config.schema import sections_except
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.learners.interface import Run
 from ncgt_jax.learners.networks import Setup
-from ncgt_jax.learners.neural import NeuralLearner, open_run
+from ncgt_jax.learners.neural import NeuralLearner
 from ncgt_jax.learners.pretrain import Encoders
-from ncgt_jax.learners.variants import compare, fitting
-from ncgt_jax.runs.folder import VariantScores
+from ncgt_jax.learners.stored import open_run
+from ncgt_jax.learners.variants import SECONDS_TO_START, Trials, fitting
 from ncgt_jax.selector.interface import Selector
 from ncgt_jax.tasks.choosing import task_for
-from ncgt_jax.tasks.interface import NodeTask
 from ncgt_jax.training.consistency import Consistency
-from ncgt_jax.training.loop import InMemory, Loop
+from ncgt_jax.training.loop import Loop, Store
 
 _log = logging.getLogger(__name__)
 
@@ -40,13 +39,16 @@ class Train(NeuralLearner):
     ) -> None:
         config.variants()  # Refuses bad ones, before spelling settings out takes them away.
         task, resolved = task_for(graph, config)
-        if selector and not isinstance(task, NodeTask):
+        if selector and task.graph.task != "auto":
             raise NcgtError(
-                f"A model of {task.noun} selects its contexts itself. Give no selector."
+                f"A model of {SUBJECTS[task.graph.task].title} selects its contexts itself. Give no "
+                "selector."
             )
         super().__init__(task, config, resolved, selector)
         variants = {text: variant for variant, text in resolved.variants().items()}
         self._variants = fitting(variants, task.misfit, "The task")
+        if not all(map(self.why_unsuited, self._variants.values())):
+            self._variants = fitting(self._variants, self.why_unsuited, "The data")
         self.configs = list(self._variants.values())
         for variant in self.configs:
             task.architecture(variant).refuse_too_large(graph, variant)
@@ -71,22 +73,29 @@ class Train(NeuralLearner):
                 parts.append(consistency.pool)
         return np.unique(np.concatenate(parts))
 
-    def choose(
-        self, setup: Setup, known: VariantScores, save: Callable[[VariantScores], None]
-    ) -> tuple[Setup, InMemory | None]:
+    def why_unsuited(self, variant: Config) -> str:
+        return ""
+
+    def setups(self, like: Setup) -> dict[str, Setup]:
+        """Of each variant, by its text."""
         if self._encoders:
-            setups = self._encoders.setups(setup, self._variants)
-        else:
-            setups = {text: setup.varied(config) for text, config in self._variants.items()}
-        if len(setups) == 1:
+            return self._encoders.setups(like, self._variants)
+        return {text: like.varied(config) for text, config in self._variants.items()}
+
+    def choose(self, setup: Setup, trials: Trials | None) -> tuple[Setup, Store | None]:
+        if len(setups := self.setups(setup)) == 1:
             return setups.popitem()[1], None
+        assert trials
         # All are made first, so that one that cannot fit is refused before any training.
         loops = {text: self.loop(each, num_seeds=1) for text, each in setups.items()}
-        # About two standard errors of a score from 0 to 1.
-        margin = len(self.task.rows["val"]) ** -0.5 if self.config.train.drop_losers else None
-        assert self.task.choice
-        winner, trial = compare(loops, self.task.choice, margin, known, save)
-        return setups[winner], trial
+        for text, loop in loops.items():
+            if not (trials.ranked() and trials.deadline.is_within(SECONDS_TO_START)):
+                trials.run(text, loop, len(loops))
+        if not trials.ranked():
+            raise NcgtError("No variant kept a finite loss. Lower train.learning_rate.")
+        winner = trials.ranked()[0]
+        _log.info("Keeping variant %d.", list(loops).index(winner) + 1)
+        return setups[winner], trials.store(trials.name_of(winner))
 
     def loop(self, setup: Setup, **train: Any) -> Loop:
         """A stored setup has the chosen variant's settings, and an earlier start's runtime."""

@@ -1,17 +1,22 @@
-"""Choosing among a config's variants, by the first seed's validation score."""
+"""Trying a config's variants in turn, each on the first seed."""
 
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ncgt_jax.config.metrics import Metric
+from ncgt_jax.config import Config
 from ncgt_jax.config.variants import Variant
-from ncgt_jax.errors import Interrupted, NcgtError
-from ncgt_jax.runs.folder import Tried, VariantScores
-from ncgt_jax.training.loop import Diverged, InMemory, Loop, Outpaced
+from ncgt_jax.deadline import Deadline
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.processes import together
+from ncgt_jax.runs.checkpoints import Best
+from ncgt_jax.runs.folder import RunFolder, Tried
+from ncgt_jax.tasks.interface import Task
+from ncgt_jax.training.loop import Diverged, InMemory, Loop, Outpaced, Store
 
 _log = logging.getLogger(__name__)
+SECONDS_TO_START = 12.0  # To compile a network, train an epoch and score it.
 T = TypeVar("T")
 
 
@@ -29,82 +34,85 @@ def fitting(variants: dict[str, T], misfit: Callable[[T], str], subject: str) ->
     return {text: variant for text, variant in variants.items() if not causes[text]}
 
 
-def compare(
-    loops: Mapping[str, Loop],
-    metric: Metric,
-    margin: float | None,
-    scores: VariantScores,
-    save: Callable[[VariantScores], None],
-) -> tuple[str, InMemory | None]:
-    """Fills in the missing `scores`. Gives the winner, and its training if that was done now.
+class Trials:
+    """Each variant keeps its progress in a part of the folder, so a stopped job loses little."""
 
-    With a `margin`, one that trails the best so far by more than that is stopped early.
-    """
-    trials = {}
-    for number, (text, loop) in enumerate(loops.items(), 1):
-        _log.info("Variant %d of %d: %s", number, len(loops), Variant.parse(text).shown)
-        if text in scores:
+    def __init__(
+        self, task: Task, config: Config, folder: RunFolder | None, deadline: Deadline
+    ) -> None:
+        assert task.choice
+        self.folder, self.deadline, self._task, self._metric = folder, deadline, task, task.choice
+        self._texts, self._stores = list(config.variants().values()), dict[str, Store]()
+        self._number = 0
+        with together():
+            self.scores = folder.variant_scores() if folder else {}
+        # About two standard errors of a score from 0 to 1.
+        self._margin = len(task.rows["val"]) ** -0.5 if config.train.drop_losers else None
+
+    def name_of(self, text: str) -> str:
+        return f"network-{self._texts.index(text) + 1}"
+
+    def store(self, name: str) -> Store:
+        return self.folder.part(name) if self.folder else self._stores.setdefault(name, InMemory())
+
+    def run(self, text: str, loop: Loop, among: int) -> dict[int, Best]:
+        """Its best weights. There are none if it diverged, or fell far behind an earlier one."""
+        self._number += 1
+        _log.info("Variant %d of %d: %s", self._number, among, Variant.parse(text).shown)
+        store, best = self.store(self.name_of(text)), dict[int, Best]()
+        if text in self.scores:
             _log.info("An earlier start has scored it.")
+            with together():
+                is_kept = self.scores[text].score is not None and not self.scores[text].dropped
+                best = store.restore().best if is_kept else {}
         else:
-            trials[text] = InMemory()
-            scores[text] = _try(loop, trials[text], metric, _hurdle(metric, margin, scores))
-            save(scores)
-        score, dropped = scores[text]
+            self.scores[text], best = self._tried(loop, store)
+            if self.folder:
+                with together():
+                    self.folder.write_variant_scores(self.scores)
+        score, dropped = self.scores[text]
         if score is None:
             _log.warning("Its loss stopped being finite, so it is left out.")
         else:
             ending = ", so it is dropped early" if dropped else ""
-            _log.info("Its validation %s is %.4f%s.", metric.title, score, ending)
-    winner = _winner(metric, scores)
-    _log.info("Keeping variant %d.", list(loops).index(winner) + 1)
-    if winner not in trials:
-        _log.info("Only its score was stored, so it trains again.")
-    return winner, trials.get(winner)
+            _log.info("Its validation %s is %.3g%s.", self._metric.title, score, ending)
+        return best
 
+    def ranked(self) -> list[str]:
+        """Those with a score, the best first, and of equals the earlier."""
+        scores = {text: each.score for text, each in self.scores.items() if each.score is not None}
+        return sorted(scores, key=lambda text: -self._metric.merit(scores[text]))
 
-def summary(metric: Metric | None, scores: VariantScores) -> dict[str, Any]:
-    """The comparison's part of the results."""
-    if not scores or not metric:
-        return {}
-    winner, variants = _winner(metric, scores), []
-    for text, (score, dropped) in scores.items():
-        name, about, changes = Variant.parse(text)
-        found = {"changes": changes, "metric": metric.name, "score": score, "kept": text == winner}
-        found |= {"name": name, "about": about} if name else {}
-        variants.append(found | {"dropped": True} if dropped else found)
-    return {"variants": variants}
+    def entries(self, with_folders: bool = False) -> list[dict[str, Any]]:
+        """For the results."""
+        found = []
+        for text, (score, dropped) in self.scores.items():
+            name, about, changes = Variant.parse(text)
+            entry = {"changes": changes, "metric": self._metric.name, "score": score}
+            entry |= {"folder": self.name_of(text)} if with_folders else {}
+            entry |= {"kept": text == self.ranked()[0] if self.ranked() else False}
+            entry |= {"name": name, "about": about} if name else {}
+            found.append(entry | ({"dropped": True} if dropped else {}))
+        return found
 
+    def _hurdle(self) -> float | None:
+        if self._margin is None or not self.ranked():
+            return None
+        best = self._metric.merit(self.scores[self.ranked()[0]].score)
+        # An error has no fixed scale, so its margin is a share of it.
+        return best - self._margin * (1 if self._metric.higher_is_better else 2 * abs(best))
 
-def _hurdle(metric: Metric, margin: float | None, scores: VariantScores) -> float | None:
-    merits = [metric.merit(each.score) for each in scores.values() if each.score is not None]
-    if margin is None or not merits:
-        return None
-    # An error has no fixed scale, so its margin is a share of it.
-    return max(merits) - margin * (1 if metric.higher_is_better else 2 * abs(max(merits)))
-
-
-def _try(loop: Loop, trial: InMemory, metric: Metric, hurdle: float | None) -> Tried:
-    name = f"val_{metric.name}"
-    try:
-        (best,) = loop.run(trial, hurdle=hurdle).values()
-    except Diverged:
-        return Tried(None)
-    except Outpaced:
-        return Tried(max((epoch[name] for epoch in trial.history), key=metric.merit), dropped=True)
-    except Interrupted:
-        raise Interrupted(
-            "Stopped by a signal. Run the same command to go on from this variant."
-        ) from None
-    return Tried(trial.history[best.epoch - 1][name])
-
-
-def _winner(metric: Metric, scores: VariantScores) -> str:
-    """The first of best score."""
-
-    def rank(text: str) -> float:
-        score = scores[text].score
-        return -math.inf if score is None else metric.merit(score)
-
-    if scores[winner := max(scores, key=rank)].score is None:
-        raise NcgtError("No variant kept a finite loss. Lower train.learning_rate.")
-    return winner
+    def _tried(self, loop: Loop, store: Store) -> tuple[Tried, dict[int, Best]]:
+        name = f"val_{self._metric.name}"
+        try:
+            best = loop.run(store, None, self._hurdle(), self.deadline, self._task.scored)
+        except Diverged:
+            return Tried(None), {}
+        except Outpaced:
+            with together():
+                pass  # The first process has then written the last epochs.
+            scores = (epoch[name] for epoch in store.history())
+            return Tried(max(scores, key=self._metric.merit, default=-math.inf), dropped=True), {}
+        with together():
+            (first,) = best.values()
+        return Tried(store.history()[first.epoch - 1][name]), best

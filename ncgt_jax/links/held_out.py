@@ -99,6 +99,14 @@ def with_held_out(graph: Graph, config: DataConfig) -> Graph:
     return graph.changed(notes=(*graph.notes, note))
 
 
+def with_test(graph: Graph, links: Ends) -> Graph:
+    """With these of its links, or a sample of them, held out beside as many random pairs."""
+    random, pairs = np.random.default_rng(0), Pairs(*pairs_of(graph)[:4])
+    drawn = random.permutation(links)[: _MOST_HELD_OUT["test"]]
+    test = np.vstack([_marked(drawn, 1), _negatives(graph, pairs, "test", drawn, random)])
+    return with_pairs(seen(graph, without=links), pairs._replace(test=test))
+
+
 def _marked(pairs: Ends, is_linked: int) -> Int[np.ndarray, "pairs 3"]:
     return np.column_stack([pairs, np.full(len(pairs), is_linked)]).astype(np.int32)
 

@@ -11,10 +11,9 @@ from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.graph.related import as_encoded
 from ncgt_jax.learners.interface import Run
-from ncgt_jax.learners.networks import Networks
 from ncgt_jax.links.describer import PairDescriber
-from ncgt_jax.links.held_out import plain_pairs
-from ncgt_jax.links.pairs import Ends, given_ids, pairs_of, whole
+from ncgt_jax.links.held_out import plain_pairs, with_test
+from ncgt_jax.links.pairs import Ends, are_edges, given_ids, links_of, pairs_of, whole
 from ncgt_jax.links.task import Links, pair_logits
 
 
@@ -29,9 +28,11 @@ class Linker:
 
     @property
     def describer(self) -> PairDescriber:
-        assert isinstance(self.run.predictor, Networks)
-        feed: Any = self.run.predictor.setup.moved_to(self.graph).feed()
-        return feed.described
+        predictor: Any = self.run.predictor
+        if not predictor.networks:
+            trees = predictor.members[0].predictor if hasattr(predictor, "members") else predictor
+            return trees.summariser(self.graph).describer
+        return predictor.networks[0].setup.moved_to(self.graph).feed().described
 
     def logits(self, pairs: Ends) -> Float[np.ndarray, " pairs"]:
         """Means over the seeds. A pair that comes twice, either way round, is worked out once."""
@@ -41,6 +42,15 @@ class Linker:
 
     def scores(self, logits: Float[np.ndarray, " pairs"]) -> Float[np.ndarray, " pairs"]:
         return self.task.columns(logits[:, None], self.run.calibration)["score"]
+
+    def scores_of_new_links(self) -> dict[str, Any]:
+        """With a test of the links that this graph has and training's had not."""
+        old, links = whole(self.task.graph), links_of(self.graph)
+        origins = np.array([old.rows_by_id.get(name, -1) for name in self.graph.ids])[links]
+        is_old = (origins >= 0).all(1) & are_edges(old, origins.clip(min=0))
+        if is_old.all():
+            raise NcgtError("These tables have no link that training's had not, so none to score.")
+        return self.task.evaluate(self.run.predictor, later=with_test(self.graph, links[~is_old]))
 
     def named(self, pairs: Ends) -> dict[str, list[str]]:
         ends = enumerate(("source", "target"))

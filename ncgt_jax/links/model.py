@@ -101,6 +101,9 @@ class LinkModel(Model):
         ends = rows_at(linker.graph, [id], SOURCES), rows_at(linker.graph, [target], TARGETS)
         return explain_pair(linker, int(ends[0][0]), int(ends[1][0]))
 
+    def _evaluate_later(self, graph: Graph) -> dict[str, Any]:
+        return self._linker(graph).scores_of_new_links()
+
     def _changed_graph(self, **given: Any) -> Graph:
         return from_links(**{"edges": None} | given, like=self.graph)
 

@@ -10,11 +10,11 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from ncgt_jax.architectures.context_transformer.adapter import ContextTransformerArchitecture
 from ncgt_jax.architectures.context_transformer.encoder import QUIET, Context, Encoder, dense
 from ncgt_jax.architectures.context_transformer.network import with_bins
-from ncgt_jax.architectures.interface import Head, Outputs
 from ncgt_jax.architectures.layers.features import drop_features
 from ncgt_jax.architectures.layers.mapping import encode_batch, vmapped
 from ncgt_jax.architectures.layers.noise import fold, survivors
 from ncgt_jax.architectures.layers.ops import AnyArray
+from ncgt_jax.architectures.outputs import Head, Outputs
 from ncgt_jax.architectures.packing import pad_rows, usual_chunk
 from ncgt_jax.config import ModelConfig
 from ncgt_jax.describe.labels import Known

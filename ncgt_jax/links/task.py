@@ -3,73 +3,44 @@
 import dataclasses
 import functools
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jax.numpy as jnp
 import numpy as np
-import optax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float, Int
 from scipy import optimize, special
 
-from ncgt_jax.architectures.interface import Architecture, Feed, Head, Outputs
+from ncgt_jax.architectures.outputs import Head, Outputs
 from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import HITS_AT, Metric, spread
 from ncgt_jax.describe.edges import Edges
 from ncgt_jax.describe.fitted import Fitted
-from ncgt_jax.graph.record import Graph
+from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.links.classic import classic_scores
 from ncgt_jax.links.held_out import with_held_out
 from ncgt_jax.links.negatives import Negatives
-from ncgt_jax.links.network import PairArchitecture
 from ncgt_jax.links.pairs import Ends, Pairs, linked, links_of, pairs_of, seen, whole, with_pairs
 from ncgt_jax.progress import timed
 from ncgt_jax.tasks import ranking
 from ncgt_jax.tasks.interface import Calibration, Predictor, Task, chosen_metric
-from ncgt_jax.training.devices import Placement
-from ncgt_jax.training.problem import Batch, Examples, Problem
+from ncgt_jax.tasks.intervals import deviations, with_intervals
+from ncgt_jax.training.examples import Examples
+
+if TYPE_CHECKING:
+    from ncgt_jax.architectures.interface import Feed
+    from ncgt_jax.training.problem import Problem
 
 MISSING_SHARE = 0.1  # Scores take so many more links, for each known one, to be missing.
 _NEGATIVES_A_LINK = 2
 _MOST_A_PASS = 6144
 _MOST_VALIDATED, _VALIDATION_NEGATIVES = 2500, 3000  # In every epoch.
-_BINS = 4096
-
-
-@dataclasses.dataclass(frozen=True)
-class LinkPrediction:
-    choice: Metric
-
-    def losses(
-        self, outputs: Outputs, batch: Batch, placement: Placement | None = None
-    ) -> Float[Array, " batch"]:
-        """Against negatives as `Negatives` draws them."""
-        assert outputs.residual_logits is not None
-        odds = (outputs.logits - outputs.residual_logits)[:, 0] - math.log(_NEGATIVES_A_LINK)
-        return optax.sigmoid_binary_cross_entropy(odds, batch.truth)
-
-    def empty_tally(self) -> dict[str, np.ndarray]:
-        return {"loss": np.zeros(2, np.float32), "counts": np.zeros((2, 1, _BINS), np.float32)}
-
-    def tally(self, outputs: Outputs, batch: Batch) -> dict[str, Array]:
-        logits, weights = jnp.asarray(outputs.logits), jnp.asarray(batch.weights)
-        counts = jnp.stack([1 - batch.truth, batch.truth]) * (weights > 0)[None]
-        return {
-            "loss": jnp.stack([self.losses(outputs, batch) * weights, weights]).sum(1),
-            "counts": ranking.histograms(logits, counts[..., None], _BINS),
-        }
-
-    def measure(self, tally: dict[str, Array]) -> dict[str, Array]:
-        return {
-            "loss": tally["loss"][0] / tally["loss"][1],
-            "roc_auc": ranking.running_roc_auc(tally["counts"])[0],
-            "average_precision": ranking.running_average_precision(tally["counts"])[0],
-        }
+_LEAST_FOR_TREES, _FOR_TREES_A_ROOT = 8000, 100  # Links, drawn again if there are fewer.
+_MOST_RESAMPLED = 20_000
 
 
 class Links(Task):
     """Validation pairs are read on the training links, and test pairs on the edges but theirs."""
 
-    noun = "links"
+    noun, loss, negatives = "links", "sigmoid", _NEGATIVES_A_LINK
     metrics = "roc_auc", "average_precision", "loss"
     ignores = "train.class_weights", "task.min_", "context.method", "model.use_labels"
     head = Head(1)
@@ -81,9 +52,6 @@ class Links(Task):
         self._is_drawn = not graph.of_task or not len(pairs_of(graph).held_links)
         self.choice = chosen_metric(config, self.metrics, self.metrics[0], self.noun)
         self.rows = {"val": self.pairs.val, "test": self.pairs.test}
-
-    def architecture(self, config: Config) -> type[Architecture]:
-        return PairArchitecture
 
     def visible(self, graph: Graph) -> Graph:
         """Any other graph is a view that this task made, or one that holds nothing out."""
@@ -106,64 +74,118 @@ class Links(Task):
         """What a split's pairs are described on."""
         return self._taught if split == "val" else seen(self.graph, without=linked(self.pairs.test))
 
-    def misfit(self, config: Config) -> str:
-        if config.model.architecture != "context_transformer":
-            return "links need model.architecture=context_transformer, as configs/links.py sets"
-        if config.train.pretrained:
-            return "a model of links cannot start from train.pretrained"
-        return "consistency.weight needs classes" if config.consistency.weight else ""
+    def examples(self, split: str) -> Examples:
+        if split == "val":
+            return self._validation
+        count = len(self._links)
+        wanted = min(max(_LEAST_FOR_TREES, int(_FOR_TREES_A_ROOT * count**0.5)), 4 * count)
+        drawn = self._draw(np.random.default_rng(0), min(wanted, count), _NEGATIVES_A_LINK * wanted)
+        # Where links are few, each weighs as if it had been drawn again.
+        return drawn._replace(
+            weights=np.where(drawn.targets, max(1, wanted / count), drawn.weights)
+        )
 
-    def problems(self, network: Any, feed: Feed, config: Config) -> list[Problem]:
-        links = links_of(self._taught)
-        strengths = Edges.of(self._taught, Fitted()).undirected
-        negatives = Negatives(self._taught, strengths)
-        count = min(len(links), _MOST_A_PASS // (1 + _NEGATIVES_A_LINK))
+    def losses(self, outputs: Outputs, examples: Examples) -> Float[np.ndarray, " examples"]:
+        odds = (outputs.logits - outputs.residual_logits)[:, 0] - math.log(self.negatives)
+        return np.logaddexp(0, odds) - odds * examples.targets
 
-        def draw(random: np.random.Generator) -> Examples:
-            taught = links[random.choice(len(links), count, replace=False)]
-            pairs = np.vstack([taught, negatives.draw(random, _NEGATIVES_A_LINK * count)])
-            is_link = np.arange(len(pairs)) < count
-            drawn = Examples(pairs, is_link.astype(np.float32), np.ones(len(pairs), np.float32))
-            return drawn.take(random.permutation(len(pairs)))
+    def problems(self, network: Any, feed: "Feed", config: Config) -> list["Problem"]:
+        from ncgt_jax.tasks.objectives import Sampled
+        from ncgt_jax.training.problem import Problem
 
+        count = min(len(self._links), _MOST_A_PASS // (1 + _NEGATIVES_A_LINK))
+        draw = functools.partial(self._draw, links=count, others=_NEGATIVES_A_LINK * count)
+        objective, first = Sampled(self.choice, self.negatives), draw(np.random.default_rng(0))
+        problem = Problem(network, feed, objective, first, self._validation, objective, redraw=draw)
+        return [dataclasses.replace(problem, population=len(self._links))]
+
+    @functools.cached_property
+    def _links(self) -> Ends:
+        return links_of(self._taught)
+
+    @functools.cached_property
+    def _negatives(self) -> Negatives:
+        return Negatives(self._taught, Edges.of(self._taught, Fitted()).undirected)
+
+    def _draw(self, random: np.random.Generator, links: int, others: int) -> Examples:
+        taught = self._links[random.choice(len(self._links), links, replace=False)]
+        pairs = np.vstack([taught, self._negatives.draw(random, others)])
+        is_link = np.arange(len(pairs)) < links
+        drawn = Examples(pairs, is_link.astype(np.float32), np.ones(len(pairs), np.float32))
+        return drawn.take(random.permutation(len(pairs)))
+
+    @functools.cached_property
+    def _validation(self) -> Examples:
+        """Random negatives alone would pick a model that cannot yet order the best candidates."""
         random, val_links = np.random.default_rng(1), linked(self.pairs.val)
         held = random.permutation(val_links)[:_MOST_VALIDATED]
-        # Random negatives alone would pick an epoch that cannot yet order the best candidates.
+        strengths = Edges.of(self._taught, Fitted()).undirected
         besides = Negatives(seen(self._taught, adding=val_links), strengths)
         others = besides.draw(random, _VALIDATION_NEGATIVES)
         sizes = np.array([len(held), len(others)])
         weights = np.repeat(np.array([1, _NEGATIVES_A_LINK]) * sizes.mean() / sizes, sizes)
         is_link = np.repeat(np.array([1, 0], np.float32), sizes)
-        val = Examples(np.vstack([held, others]), is_link, weights.astype(np.float32))
-        objective, first = LinkPrediction(self.choice), draw(np.random.default_rng(0))
-        return [Problem(network, feed, objective, first, val, objective, redraw=draw)]
+        return Examples(np.vstack([held, others]), is_link, weights.astype(np.float32))
+
+    def validation_score(self, predictor: Predictor) -> float:
+        val = self._validation
+        outputs = Outputs.joined(predictor.outputs(self.graph, val.anchors))
+        first = Outputs(*(each if each is None else each[0] for each in outputs))
+        loss = float(np.average(self.losses(first, val), weights=val.weights))
+        scores = ranking_scores(first.logits[:, 0], val.targets == 1) | {"loss": loss}
+        return scores[self.choice.name]
 
     def evaluate(
-        self, predictor: Predictor, most_tested: int | None = None, calibrate: bool = True
+        self,
+        predictor: Predictor,
+        most_tested: int | None = None,
+        calibrate: bool = True,
+        later: Graph | None = None,
     ) -> dict[str, Any]:
-        """Beside the classic scores, on the same pairs."""
+        """Beside the classic scores, on the same pairs. A `later` graph brings its own test."""
         results: dict[str, Any] = {**predictor.facts(), "metric": self.choice.name}
-        for split, rows in self.rows.items():
-            results[f"{split}_pairs"] = len(rows)
+        splits = {split: (self.view(split), rows) for split, rows in self.rows.items()}
+        splits |= {"test": (later, pairs_of(later).test)} if later else {}
+        results |= {f"{split}_pairs": len(rows) for split, (_, rows) in splits.items()}
+        for split, (view, rows) in splits.items():
             if not len(rows):
                 continue
-            view, pairs, is_link = self.view(split), rows[:, :2], rows[:, 2] == 1
             with timed("evaluate"):
-                logits = pair_logits(predictor, view, pairs)
-            by_seed = [self.scores(seed[:, 0], split) for seed in logits]
+                logits = predictor.logits_by_part(view, rows[:, :2])
+            by_seed = [_scores(seed[:, 0], rows[:, 2] == 1) for seed in logits[""]]
             for name in by_seed[0]:
                 results[f"{split}_{name}"] = spread([seed[name] for seed in by_seed])
             if split == "val":
-                results["calibration"] = self.calibrate(self.estimates(logits))
-            if split == "test" or not len(self.rows["test"]):
-                classic = classic_scores(view, pairs).items()
-                results["classic"] = {name: ranking_scores(each, is_link) for name, each in classic}
-                # Two standard errors of the ROC AUC of scores that know nothing.
-                luck = 2 * ((len(rows) + 1) / (12 * is_link.sum() * (~is_link).sum())) ** 0.5
-                is_beaten = bool(results[f"{split}_roc_auc"]["mean"] > 0.5 + luck)
-                guessing = self.scores(np.zeros(len(rows)), split)
-                results["guessing"] = {"split": split, "is_beaten": is_beaten} | guessing
-        return results
+                results["calibration"] = self.calibrate(self.estimates(logits[""]))
+            last = split, view, rows, logits
+        return self._with_peers(results, *last)
+
+    def _with_peers(
+        self,
+        results: dict[str, Any],
+        split: str,
+        view: Graph,
+        rows: Int[np.ndarray, "pairs 3"],
+        logits: dict[str, np.ndarray],
+    ) -> dict[str, Any]:
+        own, is_link = logits.pop("")[..., 0], rows[:, 2] == 1
+        for title, seeds in logits.items():
+            by_seed = [_scores(seed[:, 0], is_link) for seed in seeds]
+            means = {name: float(np.mean([each[name] for each in by_seed])) for name in by_seed[0]}
+            results.setdefault("parts", {})[title] = means
+        classic = classic_scores(view, rows[:, :2]).items()
+        results["classic"] = {name: ranking_scores(each, is_link) for name, each in classic}
+        # Two standard errors of the ROC AUC of scores that know nothing.
+        luck = 2 * ((len(rows) + 1) / (12 * is_link.sum() * (~is_link).sum())) ** 0.5
+        is_beaten = bool(results[f"{split}_roc_auc"]["mean"] > 0.5 + luck)
+        guessing = _scores(np.zeros(len(rows)), is_link)
+        results["guessing"] = {"split": split, "is_beaten": is_beaten} | guessing
+
+        def scores(seed: int, drawn: Rows) -> dict[str, float]:
+            return _scores(own[seed, drawn], is_link[drawn]) if np.ptp(rows[drawn, 2]) else {}
+
+        errors = deviations(scores, len(own), np.arange(len(rows)), _MOST_RESAMPLED)
+        return with_intervals(results, split, "roc_auc", errors, len(rows))
 
     def estimates(self, logits: Float[np.ndarray, "seeds rows 1"]) -> Float[np.ndarray, "rows 1"]:
         return logits.astype(np.float64).mean(0)
@@ -183,10 +205,6 @@ class Links(Task):
         self, estimates: Float[np.ndarray, "rows 1"], calibration: Calibration
     ) -> dict[str, Any]:
         return {"score": special.expit(estimates[:, 0] + calibration["shift"])}
-
-    def scores(self, logits: Float[np.ndarray, " pairs"], split: str) -> dict[str, float]:
-        is_link = self.rows[split][:, 2] == 1
-        return ranking_scores(logits, is_link) | {"loss": _loss(logits, is_link)}
 
 
 def pair_logits(
@@ -208,6 +226,12 @@ def ranking_scores(
         "mrr": float(np.mean(1 / ranks)),
         **{f"hits_at_{k}": float(np.mean(ranks <= k)) for k in HITS_AT},
     }
+
+
+def _scores(
+    logits: Float[np.ndarray, " pairs"], is_link: Bool[np.ndarray, " pairs"]
+) -> dict[str, float]:
+    return ranking_scores(logits, is_link) | {"loss": _loss(logits, is_link)}
 
 
 def _loss(logits: Float[np.ndarray, " pairs"], is_link: Bool[np.ndarray, " pairs"]) -> float:

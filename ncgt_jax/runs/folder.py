@@ -1,19 +1,24 @@
 """The run folder. docs/runs.md describes its format."""
 
 import contextlib
-import dataclasses
 import importlib.metadata
 import json
+import math
 import platform
+import shutil
+import zipfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
-
-import jax
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ncgt_jax.config import Config, DataConfig
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.runs import checkpoints, claims, inputs, version_2
-from ncgt_jax.storage import write_json, write_text
+from ncgt_jax.processes import process_index
+from ncgt_jax.runs import claims, inputs, version_2
+from ncgt_jax.storage import read_arrays, write_arrays, write_json, write_text
+
+if TYPE_CHECKING:
+    from ncgt_jax.runs.checkpoints import Snapshot
 
 
 class Tried(NamedTuple):
@@ -34,6 +39,7 @@ _LIBRARIES = (
     "numpy",
     "scipy",
     "numba",
+    "lightgbm",
 )
 
 
@@ -42,7 +48,7 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().resolve()
-        self._is_writer = jax.process_index() == 0
+        self._is_writer = process_index() == 0
 
     def claim(self, identity: dict[str, Any]) -> contextlib.AbstractContextManager[None]:
         """Holds the folder for this job, or refuses without touching it."""
@@ -77,25 +83,56 @@ class RunFolder:
         manifest = {
             "format_version": FORMAT_VERSION,
             "identity": identity,
-            "config": dataclasses.asdict(config),
+            "config": config.as_json(),
             "versions": _versions(),
         }
-        if self._is_writer:
-            write_json(self.path / "run.json", manifest)
+        if self.retuned():  # It goes on as it began, however often it is stopped.
+            manifest["retuned"] = self.retuned()
+        self.write("run.json", manifest)
+
+    def retuned(self) -> dict[str, Any]:
+        """Of a run that an earlier release began: the settings that its config had then."""
+        return self.manifest().get("retuned", {}) if (self.path / "run.json").is_file() else {}
 
     def write_inputs(self, given: inputs.Inputs) -> None:
         if self._is_writer:
             inputs.write(self.path / "data", given)
 
+    def part(self, name: str) -> "RunFolder":
+        """Where one candidate keeps its progress."""
+        return RunFolder(self.path / "candidates" / name)
+
+    def remove(self, name: str) -> None:
+        if self._is_writer and (path := self.path / name).exists():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def read(self, name: str) -> dict[str, Any]:
+        """A .json or .npz file's content, or nothing if there is no such file."""
+        if not (path := self.path / name).exists():
+            return {}
+        if path.suffix == ".json":
+            return claims.read_json(path)
+        try:
+            return read_arrays(path)
+        except (ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise NcgtError(f"{path} is damaged: {error}") from error
+
+    def write(self, name: str, content: str | Mapping[str, Any]) -> None:
+        """Text, or the content of a .json or .npz file."""
+        if not self._is_writer:
+            return
+        if isinstance(content, str):
+            write_text(self.path / name, content)
+        else:
+            (write_json if name.endswith(".json") else write_arrays)(self.path / name, {**content})
+
     def variant_scores(self) -> VariantScores:
-        path = self.path / "variants.json"
-        tried = claims.read_json(path)["variants"] if path.exists() else []
+        tried = self.read("variants.json").get("variants", [])
         return {each.pop("changes"): Tried(**each) for each in tried}
 
     def write_variant_scores(self, scores: VariantScores) -> None:
-        if self._is_writer:
-            tried = [{"changes": changes} | each._asdict() for changes, each in scores.items()]
-            write_json(self.path / "variants.json", {"variants": tried})
+        tried = [{"changes": changes} | each._asdict() for changes, each in scores.items()]
+        self.write("variants.json", {"variants": tried})
 
     def manifest(self) -> dict[str, Any]:
         if not (self.path / "run.json").is_file():
@@ -108,10 +145,12 @@ class RunFolder:
         settings = DataConfig(**manifest["config"]["data"]).changed()
         return inputs.read(self.path / "data", manifest["identity"]["data_fingerprint"], settings)
 
-    def snapshot(self) -> checkpoints.Snapshot:
+    def snapshot(self) -> "Snapshot":
+        from ncgt_jax.runs import checkpoints
+
         return checkpoints.restore(self.path / "checkpoints")
 
-    def restore(self) -> checkpoints.Snapshot:
+    def restore(self) -> "Snapshot":
         """For resuming: also forgets the metrics of epochs that will be run again."""
         snapshot = self.snapshot()
         if self._is_writer:
@@ -119,13 +158,18 @@ class RunFolder:
             write_text(self.path / "metrics.jsonl", "".join(kept))
         return snapshot
 
-    def save(self, snapshot: checkpoints.Snapshot) -> None:
+    def save(self, snapshot: "Snapshot") -> None:
+        from ncgt_jax.runs import checkpoints
+
         checkpoints.save(self.path / "checkpoints", snapshot)
 
     def record(self, epochs: list[dict]) -> None:
         if self._is_writer:
             with (self.path / "metrics.jsonl").open("a") as file:
-                file.writelines(json.dumps(_without_non_finite(epoch)) + "\n" for epoch in epochs)
+                file.writelines(map(_line, epochs))
+
+    def write_history(self, epochs: list[dict]) -> None:
+        self.write("metrics.jsonl", "".join(map(_line, epochs)))
 
     def history(self) -> list[dict]:
         try:
@@ -139,17 +183,16 @@ class RunFolder:
 
     def results(self) -> dict[str, Any] | None:
         """None until the run has finished."""
-        path = self.path / "results.json"
-        return claims.read_json(path) if path.exists() else None
+        return self.read("results.json") or None
 
     def finish(self, results: dict[str, Any]) -> None:
-        if self._is_writer:
-            write_json(self.path / "results.json", results)
+        self.write("results.json", results)
 
 
-def _without_non_finite(epoch: dict[str, Any]) -> dict[str, Any]:
+def _line(epoch: dict[str, Any]) -> str:
     """JSON has no NaN."""
-    return {name: value if abs(value) < float("inf") else None for name, value in epoch.items()}
+    finite = {name: each if abs(each or 0) < math.inf else None for name, each in epoch.items()}
+    return json.dumps(finite) + "\n"
 
 
 def _versions() -> dict[str, str]:

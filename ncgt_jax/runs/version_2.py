@@ -11,7 +11,9 @@ from ncgt_jax.graph.encoding import MATRIX
 from ncgt_jax.schema.record import COMMA, GROUPED
 
 # Those that have changed since. An identity leaves out a setting that has its default.
-DEFAULTS = {"task.kind": "classification", "train.select_by": "accuracy"}
+DEFAULTS = {"task.kind": "classification", "train.select_by": "accuracy", "task.all_labels": False}
+# Those that the shipped configs have changed since, when they began to blend.
+_RETUNED = "learner", "budget", "max_steps", "alternatives"
 _GONE = "task.calibrate", "columns_fingerprint"
 _EDGES = re.compile(
     r"Edges go from column (.+?) to (.+?)( \(no header.*\))?, (?:weighted by (.+?)|unweighted)\."
@@ -29,7 +31,10 @@ def manifest(stored: dict[str, Any]) -> dict[str, Any]:
     fits = task.pop("calibrate", False) or task.get("min_precision") or task.get("min_recall")
     is_raw = task["kind"] == "classification" and not fits
     identity = stored["identity"] | {"method": 2}
-    return stored | {"config": config, "identity": identity, "is_calibrated": not is_raw}
+    names = (f"train.{name}" for name in _RETUNED)
+    retuned = {name: identity.get(name, SETTINGS[name].default) for name in names}
+    translated = {"config": config, "identity": identity, "retuned": retuned}
+    return stored | translated | {"is_calibrated": not is_raw}
 
 
 def comparable(settings: dict[str, Any]) -> dict[str, Any]:

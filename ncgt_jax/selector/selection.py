@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,11 +47,18 @@ class ContextBuilder:
     def build(self, rows: Rows, cache: bool = True) -> Contexts:
         return join(self.build_blocks(self.blocks(rows), cache))
 
-    def build_blocks(self, blocks: Sequence[Rows], cache: bool = True) -> list[Contexts]:
+    def build_blocks(
+        self,
+        blocks: Sequence[Rows],
+        cache: bool = True,
+        must_stop: Callable[[], bool] | None = None,
+    ) -> list[Contexts]:
         cache = cache and not (self._selector and self._selector.version is None)
         built = []
         with Progress("Selecting contexts", sum(map(len, blocks)), "nodes") as progress:
             for rows in blocks:
+                if must_stop and must_stop():
+                    break
                 compute = functools.partial(self._compute, rows)
                 built.append(cached(self._key(rows), compute) if cache else compute())
                 progress.advance(len(rows))

@@ -3,7 +3,7 @@
 import logging
 
 from ncgt_jax.config import Config
-from ncgt_jax.config.registry import TASKS
+from ncgt_jax.config.registry import SUBJECTS, TASKS
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.leaks import refuse_leaks
 from ncgt_jax.graph.record import Graph
@@ -22,7 +22,7 @@ def task_for(graph: Graph, config: Config) -> tuple[Task, Config]:
             f"This graph was read for {graph.task}, but task.kind is {kind}. Use "
             f"configs/{graph.task}.py."
         )
-    if not (kind in TASKS and TASKS[kind].model):  # The target is the nodes' own.
+    if kind not in SUBJECTS or kind == "auto":  # The target is the nodes' own.
         graph = with_validation(read_for(graph, kind))
         found, reason = kind_of(graph) if kind == "auto" or graph.targets else (kind, "")
         if kind not in ("auto", found):

@@ -2,90 +2,38 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 import scipy.sparse as sp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 from scipy.special import log_softmax, softmax
 
-from ncgt_jax.architectures.interface import Feed, Head, Outputs
+from ncgt_jax.architectures.outputs import Head, Outputs
 from ncgt_jax.config import Config
-from ncgt_jax.config.metrics import Metric
+from ncgt_jax.config.metrics import RANKED, TOP_PERCENTS
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import UNLABELLED, Graph, Rows
 from ncgt_jax.tasks import calibration as fitting
 from ncgt_jax.tasks import ranking
 from ncgt_jax.tasks.interface import Calibration, NodeTask, placed
-from ncgt_jax.training.consistency import Consistency
-from ncgt_jax.training.devices import Placement
-from ncgt_jax.training.problem import Batch, Examples, Problem
+from ncgt_jax.training.examples import Examples
 from ncgt_jax.wording import examples
 
-_BINS = 4096
-_RANKED = "roc_auc", "average_precision"
+if TYPE_CHECKING:
+    from ncgt_jax.architectures.interface import Feed
+    from ncgt_jax.training.problem import Problem
+
+_POSITIVES_VALIDATED = 300  # In every epoch, where validation has so many.
 # Shares of the training nodes. Below the first, ROC AUC is mostly about the easy negatives. Below
 # the second, a class can be well ranked and yet never the likelier one.
 _RARE, _MINORITY = 0.1, 1 / 3
 
 
-@dataclasses.dataclass(frozen=True)
-class Classification:
-    classes: int
-    choice: Metric
-    positive: int | None = None  # Whose average precision counts; without one, every class's.
-
-    def losses(
-        self, outputs: Outputs, batch: Batch, placement: Placement | None = None
-    ) -> Float[Array, " batch"]:
-        truth = jax.nn.one_hot(batch.truth, self.classes)
-        return optax.softmax_cross_entropy(outputs.logits, truth)
-
-    def empty_tally(self) -> dict[str, np.ndarray]:
-        shapes = {"loss": (2,), "classes": (3, self.classes)}
-        if self.choice.name in _RANKED:
-            shapes["histograms"] = (2, self.classes, _BINS)
-        return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
-
-    def tally(self, outputs: Outputs, batch: Batch) -> dict[str, Array]:
-        logits, weights = jnp.asarray(outputs.logits), jnp.asarray(batch.weights)
-        is_real = (weights > 0)[:, None]
-        actual = jax.nn.one_hot(batch.truth, self.classes) * is_real
-        predicted = jax.nn.one_hot(logits.argmax(1), self.classes) * is_real
-        tally = {
-            "loss": jnp.stack([self.losses(outputs, batch) * weights, weights]).sum(1),
-            "classes": jnp.stack([actual * predicted, actual, predicted]).sum(1),
-        }
-        if self.choice.name in _RANKED:
-            log_probabilities = jax.nn.log_softmax(logits)
-            log_odds = log_probabilities - jnp.log(-jnp.expm1(log_probabilities))
-            counts = jnp.stack([is_real - actual, actual])
-            tally["histograms"] = ranking.histograms(log_odds, counts, _BINS)
-        return tally
-
-    def measure(self, tally: dict[str, Array]) -> dict[str, Array]:
-        right, actual, predicted = tally["classes"]
-        metrics = {
-            "loss": tally["loss"][0] / tally["loss"][1],
-            "accuracy": right.sum() / actual.sum(),
-            "macro_f1": jnp.nanmean(2 * right / (actual + predicted)),
-        }
-        if self.choice.name == "roc_auc":
-            metrics["roc_auc"] = jnp.nanmean(ranking.running_roc_auc(tally["histograms"]))
-        if self.choice.name == "average_precision":
-            each = ranking.running_average_precision(tally["histograms"])
-            counted = each if self.positive is None else each[self.positive]
-            metrics["average_precision"] = jnp.nanmean(counted)
-        return metrics
-
-
 class Classes(NodeTask):
-    noun = "classes"
-    metrics = "accuracy", "macro_f1", *_RANKED, "loss"
+    noun, loss = "classes", "softmax"
+    metrics = "accuracy", "macro_f1", *RANKED, "loss"
 
     def prepare(self, config: Config) -> None:
         graph, self.names = self.graph, self.graph.class_names
@@ -108,11 +56,13 @@ class Classes(NodeTask):
         self.class_weights = np.ones(len(counts), np.float32)
         if config.train.class_weights == "balanced":
             self.class_weights *= counts.sum() / (len(counts) * counts.clip(min=1))
+        if self.positive is not None and self.prior.min():
+            self.least_validated = int(_POSITIVES_VALIDATED / self.prior.min())
         self._can_rank = len(np.unique(graph.labels[graph.val])) > 1
         self._check(config, [self.names[label] for label in np.flatnonzero(counts == 0)])
 
     def _check(self, config: Config, unseen: list[str]) -> None:
-        if config.train.select_by in _RANKED and not self._can_rank:
+        if config.train.select_by in RANKED and not self._can_rank:
             raise NcgtError(
                 f"train.select_by={config.train.select_by} needs validation nodes of two or more "
                 "classes."
@@ -144,10 +94,9 @@ class Classes(NodeTask):
             return "accuracy"
         return "average_precision" if self.prior.min() < _RARE else "roc_auc"
 
-    def misfit(self, config: Config) -> str:
-        return ""
+    def objective(self) -> Any:
+        from ncgt_jax.tasks.objectives import Classification
 
-    def objective(self) -> Classification:
         is_ranked = self.choice.name == "average_precision"
         return Classification(len(self.names), self.choice, self.positive if is_ranked else None)
 
@@ -158,7 +107,13 @@ class Classes(NodeTask):
         labels = self.truth(rows := self.rows[split])
         return Examples.of_nodes(rows, labels, self.class_weights[labels])
 
-    def problems(self, network: Any, feed: Feed, config: Config) -> list[Problem]:
+    def losses(self, outputs: Outputs, examples: Examples) -> Float[np.ndarray, " examples"]:
+        logs = log_softmax(outputs.logits.astype(np.float64), axis=1)
+        return -logs[np.arange(len(logs)), examples.targets]
+
+    def problems(self, network: Any, feed: "Feed", config: Config) -> list["Problem"]:
+        from ncgt_jax.training.consistency import Consistency
+
         (problem,), settings = super().problems(network, feed, config), config.consistency
         consistency = Consistency.of(self.graph, settings)
         is_coupled = bool(consistency and settings.balance)
@@ -236,7 +191,7 @@ class Classes(NodeTask):
         if len(present := np.flatnonzero(actual)) > 1:
             ranked = present if self.positive is None else [self.positive]
             for name, score in zip(
-                _RANKED, (ranking.roc_auc, ranking.average_precision), strict=True
+                RANKED, (ranking.roc_auc, ranking.average_precision), strict=True
             ):
                 found[name] = np.mean([score(logs[:, each], labels == each) for each in ranked])
         if (positive := self.positive) is not None and calibration:
@@ -244,6 +199,12 @@ class Classes(NodeTask):
             if "threshold" in calibration and actual[positive]:
                 found["precision"] = right[positive] / max(guessed[positive], 1)
                 found |= {"recall": right[positive] / actual[positive], "f1": f1[positive]}
+                top = ranking.precision_at(
+                    logs[:, positive], labels == positive, np.array(TOP_PERCENTS) / 100
+                )
+                for percent, precision in zip(TOP_PERCENTS, top, strict=True):
+                    found[f"precision_top_{percent}"] = precision
+                    found[f"lift_top_{percent}"] = precision * len(labels) / actual[positive]
         own = logs[np.arange(len(labels)), labels]
         found["loss"] = -np.average(own, weights=self.class_weights[labels])
         return {name: float(value) for name, value in found.items()}

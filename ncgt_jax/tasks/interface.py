@@ -1,54 +1,94 @@
-"""What the jobs know of a task."""
+"""What learners know of a task, and what a task knows of a fitted model."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar, Protocol, TypeAlias
+import copy
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Float
 
-from ncgt_jax.architectures.interface import Architecture, Feed, Head, Outputs
+from ncgt_jax.architectures.outputs import Head, Outputs
 from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import METRICS, Metric
-from ncgt_jax.config.registry import ARCHITECTURES
+from ncgt_jax.config.registry import ARCHITECTURES, SUBJECTS, resolve
+from ncgt_jax.describe.excerpts import Excerpt
+from ncgt_jax.describe.fitted import Fitted
+from ncgt_jax.describe.interface import Summariser
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import SPLITS, Anchors, Graph, Rows
+from ncgt_jax.graph.record import SPLITS, Anchors, Contexts, Graph, Rows
+from ncgt_jax.runs.folder import RunFolder
 from ncgt_jax.tasks.scoring import evaluate_nodes
-from ncgt_jax.training.problem import Examples, Problem
+from ncgt_jax.training.examples import Examples
+
+if TYPE_CHECKING:
+    from ncgt_jax.architectures.interface import Architecture, Feed
+    from ncgt_jax.training.problem import Problem
 
 Calibration: TypeAlias = dict[str, Any]  # JSON: what was fitted on validation after training.
+# The outputs for some rows of an excerpt, given their contexts and the labels to show.
+ExcerptOutputs: TypeAlias = Callable[[Excerpt, Contexts, Known | None, Rows], Outputs]
+_LEAST_VALIDATED, _VALIDATED_A_ROOT = 4096, 32  # Under a budget, in every epoch.
 
 
-class Predictor(Protocol):
-    """A fitted model, whichever learner made it. Its members, such as seeds, are averaged."""
+class Predictor:
+    """A fitted model, whichever learner made it. Its seeds are averaged."""
 
     @property
-    def task(self) -> "Task": ...
+    def task(self) -> "Task":
+        raise NotImplementedError
 
     @property
-    def config(self) -> Config: ...
+    def config(self) -> Config:
+        raise NotImplementedError
 
     @property
     def reads_labels(self) -> bool:
         """Whether the targets of a graph's training nodes are among its inputs."""
+        raise NotImplementedError
+
+    @property
+    def networks(self) -> tuple[Any, ...]:
+        """Its neural parts. The first gives the embeddings and the attention."""
+        return ()
 
     def facts(self) -> dict[str, list[int]]:
-        """For the results: each member's seed, and how long it trained."""
+        """For the results: each seed, and how long it trained."""
+        raise NotImplementedError
 
-    def only(self, member: int) -> "Predictor": ...
+    def only(self, place: int) -> "Predictor":
+        """With one of its seeds."""
+        raise NotImplementedError
 
     def outputs(self, graph: Graph, anchors: Anchors, is_moved: bool = True) -> Iterator[Outputs]:
-        """Chunks shaped (members, some examples, ...). Without `is_moved`, on the old contexts."""
+        """Chunks shaped (seeds, some examples, ...). Without `is_moved`, on the old contexts."""
+        raise NotImplementedError
+
+    def logits_by_part(
+        self, graph: Graph, anchors: Anchors
+    ) -> dict[str, Float[np.ndarray, "seeds examples outputs"]]:
+        """Its own under an empty title, and those of any parts that are scored beside it."""
+        return {"": np.hstack([each.logits for each in self.outputs(graph, anchors)])}
+
+    def on_excerpts(self, whole: Graph) -> ExcerptOutputs:
+        """Takes time by the size of the graph, so that the function that it returns does not."""
+        raise NotImplementedError
+
+    def save(self, folder: RunFolder) -> None:
+        """Writes its data and its weights."""
+        raise NotImplementedError
 
 
 class Task:
-    """What a network's outputs mean on one graph. As it stands, nothing: it only embeds."""
+    """What a model's outputs mean on one graph. As it stands, nothing: it only embeds."""
 
     noun: ClassVar[str]  # What the target is taken for, as in "a number".
     metrics: ClassVar[tuple[str, ...]] = ()  # Those tallied in every epoch, the usual one first.
     ignores: ClassVar[tuple[str, ...]] = ()  # Settings that other tasks read.
     head: Head
+    loss: Literal["softmax", "sigmoid", "squared", "tweedie"]
+    negatives: float = 1.0  # Drawn for each positive, where the training examples are drawn.
     choice: Metric | None = None  # What picks the epoch, the variant and the leading seed.
 
     def __init__(self, graph: Graph, config: Config) -> None:
@@ -56,8 +96,33 @@ class Task:
         self.rows: dict[str, np.ndarray] = {}  # By split, the examples whose target is known.
         self.warnings: list[str] = []  # What a user should hear before training.
 
-    def architecture(self, config: Config) -> type[Architecture]:
-        return ARCHITECTURES[config.model.architecture].load()
+    def architecture(self, config: Config) -> type["Architecture"]:
+        own = SUBJECTS[self.graph.task].architecture
+        return resolve(own) if own else ARCHITECTURES[config.model.architecture].load()
+
+    def summariser(self, graph: Graph, config: Config, fitted: Fitted) -> Summariser:
+        """What trees read, of this graph or a changed one."""
+        kind, known = resolve(SUBJECTS[self.graph.task].summariser), None
+        if config.model.use_labels:
+            known = self.known(graph, graph.train, graph.train, graph.num_nodes)
+        return kind(self.visible(graph), config, fitted, known)
+
+    def examples(self, split: str) -> Examples:
+        """Of train or val."""
+        raise NotImplementedError
+
+    def losses(self, outputs: Outputs, examples: Examples) -> Float[np.ndarray, " examples"]:
+        """Of one seed's outputs. A blend's weights are fitted to them."""
+        raise NotImplementedError
+
+    @property
+    def scored(self) -> int:
+        """About how many examples the final scores take."""
+        return sum(len(self.rows.get(split, ())) for split in ("val", "test"))
+
+    def validation_score(self, predictor: Predictor) -> float:
+        """The deciding metric of its first seed."""
+        raise NotImplementedError
 
     def has_data_of(self, stored: Graph) -> bool:
         """Whether a run's graph differs from this one only in what the task drew at random."""
@@ -73,13 +138,21 @@ class Task:
         """The one guard against leaks: inputs are made from this, never from the graph itself."""
         return graph.visible
 
-    def problems(self, network: Any, feed: Feed, config: Config) -> list[Problem]:
+    def problems(self, network: Any, feed: "Feed", config: Config) -> list["Problem"]:
         """To be trained on in turn."""
         raise NotImplementedError
 
     def misfit(self, config: Config) -> str:
-        """Why it cannot be trained with these settings, if it cannot."""
-        return ""
+        """Why a network cannot be trained with these settings, if it cannot."""
+        if SUBJECTS[self.graph.task].architecture:
+            if config.model.architecture != "context_transformer":
+                needed = "model.architecture=context_transformer, as the shipped configs for them"
+                return f"{SUBJECTS[self.graph.task].title} need {needed} set"
+            if config.train.pretrained:
+                return f"{SUBJECTS[self.graph.task].title} cannot start from train.pretrained"
+        elif self.loss == "softmax":
+            return ""
+        return "consistency.weight needs classes of nodes" if config.consistency.weight else ""
 
     def known(self, graph: Graph, rows: Rows, places: Rows, num_nodes: int) -> Known | None:
         """The targets of the graph's `rows`, as inputs at these `places` of it or of an excerpt."""
@@ -106,6 +179,7 @@ class NodeTask(Task):
 
     names: tuple[str, ...] = ("",)  # Of the outputs.
     choice: Metric
+    least_validated = 0  # A sample of fewer would not tell epochs apart.
 
     def __init__(self, graph: Graph, config: Config) -> None:
         super().__init__(graph, config)
@@ -129,8 +203,11 @@ class NodeTask(Task):
     def suited_metric(self) -> str:
         return self.metrics[0]
 
-    def misfit(self, config: Config) -> str:
-        return "consistency.weight needs classes" if config.consistency.weight else ""
+    def on(self, graph: Graph) -> Self:
+        """To score on a later graph's targets, as they were scaled and named in training."""
+        moved = copy.copy(self)
+        moved.graph, moved.rows = graph, {split: getattr(graph, split) for split in SPLITS}
+        return moved
 
     def objective(self) -> Any:
         """An Objective that is also a Validation."""
@@ -143,14 +220,26 @@ class NodeTask(Task):
     def examples(self, split: str) -> Examples:
         return Examples.of_nodes(rows := self.rows[split], self.truth(rows))
 
-    def problems(self, network: Any, feed: Feed, config: Config) -> list[Problem]:
+    def problems(self, network: Any, feed: "Feed", config: Config) -> list["Problem"]:
+        from ncgt_jax.training.problem import Problem
+
         train, val, objective = self.examples("train"), self.examples("val"), self.objective()
+        most = max(_LEAST_VALIDATED, self.least_validated, _VALIDATED_A_ROOT * train.size**0.5)
+        if config.train.budget:  # An epoch may then be a small part of a pass.
+            val = val.sample(int(most))
         return [Problem(network, feed, objective, train, val, objective)]
 
     def evaluate(
         self, predictor: Predictor, most_tested: int | None = None, calibrate: bool = True
     ) -> dict[str, Any]:
         return evaluate_nodes(self, predictor, most_tested, calibrate)
+
+    def validation_score(self, predictor: Predictor) -> float:
+        rows = self.rows["val"]
+        logits = predictor.logits_by_part(self.graph, rows[:, None])[""][:1]
+        return self.scores(logits[0], rows, self.calibrate(self.estimates(logits)))[
+            self.choice.name
+        ]
 
     def guess(self) -> Float[np.ndarray, " outputs"]:
         """The outputs of a model that knows only the training targets' distribution."""

@@ -1,67 +1,27 @@
 """Any number of labels a node, each of which may be unknown."""
 
-import dataclasses
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-import optax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 from scipy.special import expit, logit
 
-from ncgt_jax.architectures.interface import Head, Outputs
+from ncgt_jax.architectures.outputs import Head, Outputs
 from ncgt_jax.config import Config
-from ncgt_jax.config.metrics import Metric
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.tasks import calibration as fitting
 from ncgt_jax.tasks import ranking
 from ncgt_jax.tasks.interface import Calibration, NodeTask, placed
-from ncgt_jax.training.devices import Placement
-from ncgt_jax.training.problem import Batch
+from ncgt_jax.training.examples import Examples
 from ncgt_jax.wording import examples
 
-_BINS = 2048
 _LEAST_FOR_A_THRESHOLD = 10  # Validation positives. Rarer labels share one threshold.
 
 
-@dataclasses.dataclass(frozen=True)
-class Tagging:
-    """The truth is 0, 1, or NaN where it is unknown."""
-
-    labels: int
-    choice: Metric
-
-    def losses(
-        self, outputs: Outputs, batch: Batch, placement: Placement | None = None
-    ) -> Float[Array, " batch"]:
-        each = optax.sigmoid_binary_cross_entropy(outputs.logits, jnp.nan_to_num(batch.truth))
-        return (each * ~jnp.isnan(batch.truth)).sum(1)
-
-    def empty_tally(self) -> dict[str, np.ndarray]:
-        shapes = {"loss": (2,), "histograms": (2, self.labels, _BINS)}
-        return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
-
-    def tally(self, outputs: Outputs, batch: Batch) -> dict[str, Array]:
-        weights = jnp.asarray(batch.weights)
-        counts = jnp.stack([batch.truth == 0, batch.truth == 1]) * weights[None, :, None]
-        return {
-            "loss": jnp.stack([self.losses(outputs, batch) * weights, weights]).sum(1),
-            "histograms": ranking.histograms(jnp.asarray(outputs.logits), counts, _BINS),
-        }
-
-    def measure(self, tally: dict[str, Array]) -> dict[str, Array]:
-        each, pooled = tally["histograms"], tally["histograms"].sum(1, keepdims=True)
-        return {
-            "loss": tally["loss"][0] / tally["loss"][1],
-            "macro_average_precision": jnp.nanmean(ranking.running_average_precision(each)),
-            "micro_average_precision": ranking.running_average_precision(pooled)[0],
-        }
-
-
 class LabelSets(NodeTask):
-    noun = "sets of labels"
+    noun, loss = "sets of labels", "sigmoid"
     metrics = "macro_average_precision", "micro_average_precision", "loss"
     ignores = ("train.class_weights",)
 
@@ -73,7 +33,7 @@ class LabelSets(NodeTask):
                 "data.label_separator."
             )
         self.require_splits()
-        _, self.names, self.values = targets
+        self.names = targets.names
         for split, name in ("train", "training"), ("val", "validation"):
             if not (self.values[self.rows[split]] == 1).any():
                 raise NcgtError(f"No {name} node has any label. Move some into {name}.")
@@ -86,8 +46,18 @@ class LabelSets(NodeTask):
             self.warnings.append(f"No training node has {examples(unseen)}, so it is not learnt.")
         self._is_learnt = positives > 0
 
-    def objective(self) -> Tagging:
+    @property
+    def values(self) -> Float[np.ndarray, "nodes labels"]:
+        assert self.graph.targets
+        return self.graph.targets.values
+
+    def objective(self) -> Any:
+        from ncgt_jax.tasks.objectives import Tagging
+
         return Tagging(len(self.names), self.choice)
+
+    def losses(self, outputs: Outputs, examples: Examples) -> Float[np.ndarray, " examples"]:
+        return np.nansum(np.logaddexp(0, outputs.logits) - outputs.logits * examples.targets, 1)
 
     def truth(self, rows: Rows) -> Float[np.ndarray, "rows labels"]:
         return self.values[rows]

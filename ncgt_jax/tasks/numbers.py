@@ -1,67 +1,24 @@
 """A number a node, with an interval by split conformal prediction."""
 
-import dataclasses
 import math
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-import optax
-from jaxtyping import Array, Float
+from jaxtyping import Float
+from scipy.special import huber
 
-from ncgt_jax.architectures.interface import Head, Outputs
+from ncgt_jax.architectures.outputs import Head, Outputs
 from ncgt_jax.config import Config
-from ncgt_jax.config.metrics import Metric
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.tasks.interface import Calibration, NodeTask, placed
-from ncgt_jax.training.devices import Placement
-from ncgt_jax.training.problem import Batch
+from ncgt_jax.training.examples import Examples
 
 _ONE_IN = 20  # So many nodes have one below the interval and one above: it covers 90%.
 _SKEWED = 1.0
 _OUTLYING = 2.0  # Deviations, beyond which an error counts in proportion and not squared.
 _MOST_LOGARITHM = 30.0
-
-
-@dataclasses.dataclass(frozen=True)
-class Regression:
-    """The truth is in units of `scale`. If skewed, the output is the logarithm of its mean."""
-
-    choice: Metric
-    scale: float
-    is_skewed: bool
-
-    def value(self, logits: Any) -> Any:
-        exp = np.exp if isinstance(logits, np.ndarray) else jnp.exp
-        return exp(logits.clip(-_MOST_LOGARITHM, _MOST_LOGARITHM)) if self.is_skewed else logits
-
-    def loss(self, logits: Any, truth: Any) -> Float[Array, " batch"]:
-        if not self.is_skewed:
-            return optax.huber_loss(logits, truth, delta=_OUTLYING)
-        # Tweedie's deviance at power 1.5. It allows zeros, and is least at the mean, where a
-        # loss on logarithms would aim lower.
-        root = self.value(logits / 2)
-        return jnp.asarray(2 * (truth**0.5 - root) ** 2 / root)
-
-    def losses(
-        self, outputs: Outputs, batch: Batch, placement: Placement
-    ) -> Float[Array, " batch"]:
-        return self.loss(outputs.logits[:, 0], batch.truth)
-
-    def empty_tally(self) -> dict[str, np.ndarray]:
-        return {"sums": np.zeros(4, np.float32)}
-
-    def tally(self, outputs: Outputs, batch: Batch) -> dict[str, Array]:
-        errors = self.value(outputs.logits[:, 0]) - batch.truth
-        loss = self.loss(outputs.logits[:, 0], batch.truth)
-        terms = jnp.stack([loss, errors**2, abs(errors), jnp.ones_like(loss)])
-        return {"sums": jnp.where(jnp.asarray(batch.weights)[None] > 0, terms, 0).sum(1)}
-
-    def measure(self, tally: dict[str, Array]) -> dict[str, Array]:
-        loss, squared, absolute = tally["sums"][:3] / tally["sums"][3]
-        return {"loss": loss, "rmse": self.scale * squared**0.5, "mae": self.scale * absolute}
 
 
 class Numbers(NodeTask):
@@ -72,13 +29,14 @@ class Numbers(NodeTask):
     def prepare(self, config: Config) -> None:
         if not self.graph.targets:
             raise NcgtError("There is no target to predict. data.label_column names its column.")
-        self.values, self.head = self.graph.targets.values[:, 0], Head(1)
+        self.head = Head(1)
         self.require_splits()
         train = self.values[self.rows["train"]]
         if train.min() == train.max():
             raise NcgtError(f"The target is {train[0]:g} on every training node: nothing to learn.")
         standard = (train - train.mean()) / train.std()
         self.is_skewed = bool(train.min() >= 0 and np.mean(standard**3) > _SKEWED)
+        self.loss = "tweedie" if self.is_skewed else "squared"
         if self.is_skewed:
             self.centre, self.scale = 0.0, float(train.mean())
             self._shift = 0.0 if train.min() else float(np.quantile(train[train > 0], 0.1))
@@ -91,11 +49,39 @@ class Numbers(NodeTask):
                 "low and high are left empty."
             )
 
+    @property
+    def values(self) -> Float[np.ndarray, " nodes"]:
+        assert self.graph.targets
+        return self.graph.targets.values[:, 0]
+
     def suited_metric(self) -> str:
         return "loss" if self.is_skewed else "rmse"  # A few large values would decide the RMSE.
 
-    def objective(self) -> Regression:
-        return Regression(self.choice, self.scale, self.is_skewed)
+    def objective(self) -> Any:
+        from ncgt_jax.tasks.objectives import Regression
+
+        return Regression(self.choice, self.scale, self.is_skewed, _OUTLYING, _MOST_LOGARITHM)
+
+    def _value(self, logits: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+        """In the truth's units."""
+        logits = logits.astype(np.float64)
+        return np.exp(logits.clip(-_MOST_LOGARITHM, _MOST_LOGARITHM)) if self.is_skewed else logits
+
+    def _losses(
+        self, logits: Float[np.ndarray, " rows"], truth: Float[np.ndarray, " rows"]
+    ) -> Float[np.ndarray, " rows"]:
+        if not self.is_skewed:
+            return huber(_OUTLYING, logits - truth)
+        # Tweedie's deviance at power 1.5. It allows zeros, and is least at the mean, where a
+        # loss on logarithms would aim lower.
+        root = self._value(logits / 2)
+        return 2 * (truth**0.5 - root) ** 2 / root
+
+    def losses(self, outputs: Outputs, examples: Examples) -> Float[np.ndarray, " examples"]:
+        errors = self._value(outputs.logits[:, 0]) - examples.targets
+        if self.choice.name == "loss":
+            return self._losses(outputs.logits[:, 0], examples.targets)
+        return np.abs(errors) if self.choice.name == "mae" else errors**2
 
     def truth(self, rows: Rows) -> Float[np.ndarray, " rows"]:
         scaled = (self.values[rows] - self.centre) / self.scale
@@ -115,7 +101,7 @@ class Numbers(NodeTask):
         return Known("numbers", *placed(standard, places, num_nodes), np.zeros(1))
 
     def estimates(self, logits: Float[np.ndarray, "seeds rows 1"]) -> Float[np.ndarray, "rows 1"]:
-        return self.centre + self.scale * self.objective().value(logits.astype(np.float64)).mean(0)
+        return self.centre + self.scale * self._value(logits).mean(0)
 
     def calibrate(self, estimates: Float[np.ndarray, "val 1"]) -> Calibration:
         errors = np.sort(
@@ -146,7 +132,7 @@ class Numbers(NodeTask):
             found["r2"] = 1 - squared / truth.var()
         if calibration:
             found["coverage"] = np.mean((low <= truth) & (truth <= high))
-        losses = self.objective().loss(logits[:, 0].astype(np.float32), self.truth(rows))
+        losses = self._losses(logits[:, 0], self.truth(rows))
         return {name: float(score) for name, score in (found | {"loss": np.mean(losses)}).items()}
 
     def shown(self, rows: Rows) -> list[Any]:

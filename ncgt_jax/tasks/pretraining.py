@@ -9,13 +9,15 @@ import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Array, Float, Int
 
-from ncgt_jax.architectures.interface import Feed, Head, Outputs
+from ncgt_jax.architectures.interface import Feed
+from ncgt_jax.architectures.outputs import Head, Outputs
 from ncgt_jax.config import Config
 from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.selector import select_contexts
 from ncgt_jax.tasks.interface import Task
 from ncgt_jax.training.devices import Placement
-from ncgt_jax.training.problem import Batch, Examples, Problem
+from ncgt_jax.training.examples import Examples
+from ncgt_jax.training.problem import Batch, Problem
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,70 +8,92 @@ from jaxtyping import Float
 from ncgt_jax.config.metrics import spread
 from ncgt_jax.graph.record import Rows
 from ncgt_jax.progress import timed
+from ncgt_jax.tasks.intervals import deviations, with_intervals
 
 if TYPE_CHECKING:
-    from ncgt_jax.tasks.interface import NodeTask, Predictor
+    from ncgt_jax.tasks.interface import Calibration, NodeTask, Predictor
 
-_DRAWS, _MOST_DRAWN = 20, 50_000
+_MOST_DRAWN = 50_000  # Outputs in one resample.
+_LEAD = "lead over guessing"
 
 
 def evaluate_nodes(
-    task: "NodeTask", predictor: "Predictor", most_tested: int | None, calibrate: bool
-) -> dict[str, Any]:
-    """Each member is calibrated on its own."""
-    test = np.sort(np.random.default_rng(0).permutation(task.rows["test"])[:most_tested])
-    splits, results = {"val": task.rows["val"], "test": test}, dict[str, Any](predictor.facts())
-    with timed("evaluate"):
-        chunks = predictor.outputs(task.graph, np.concatenate([*splits.values()])[:, None])
-        both = np.concatenate([chunk.logits for chunk in chunks], axis=1)
-    logits = dict(zip(splits, np.split(both, [len(splits["val"])], axis=1), strict=True))
-
-    def calibrated(members: Float[np.ndarray, "members val outputs"]) -> dict[str, Any]:
-        return task.calibrate(task.estimates(members)) if calibrate else {}
-
-    calibrations = [calibrated(member[None]) for member in logits["val"]]
-    for split, rows in splits.items():
-        results[f"{split}_nodes"] = len(rows)
-        if len(rows):
-            seeds = zip(logits[split], calibrations, strict=True)
-            by_seed = [task.scores(seed, rows, calibration) for seed, calibration in seeds]
-            for name in by_seed[0]:
-                results[f"{split}_{name}"] = spread([seed[name] for seed in by_seed])
-    split = "test" if f"test_{task.choice.name}" in results else "val"
-    guessing = _guessing(task, splits[split])
-    lead = results[f"{split}_{task.choice.name}"]["mean"] - guessing[task.choice.name]
-    margin = 2 * _lead_deviation(task, logits[split][0], splits[split], calibrations[0])
-    return results | {
-        "metric": task.choice.name,
-        "calibration": calibrated(logits["val"]),  # Of the members' mean.
-        "guessing": {"split": split, "is_beaten": task.choice.merit(lead) > margin} | guessing,
-    }
-
-
-def _guessing(task: "NodeTask", rows: Rows) -> dict[str, float]:
-    """The scores of giving every node the same answer."""
-
-    def guesses(count: int) -> np.ndarray:
-        return np.tile(task.guess(), (count, 1))
-
-    calibration = task.calibrate(task.estimates(guesses(len(task.rows["val"]))[None]))
-    # A threshold would flag every node, and guessing the commoner class is more accurate.
-    calibration = {"temperature": 1.0} if "threshold" in calibration else calibration
-    return task.scores(guesses(len(rows)), rows, calibration)
-
-
-def _lead_deviation(
     task: "NodeTask",
-    logits: Float[np.ndarray, "rows outputs"],
+    predictor: "Predictor",
+    most_tested: int | None,
+    calibrate: bool,
+    later: "NodeTask | None" = None,
+) -> dict[str, Any]:
+    """Each seed is calibrated on its own. The test is that of `later`, if that is given."""
+    tester = later or task
+    test = np.sort(np.random.default_rng(0).permutation(tester.rows["test"])[:most_tested])
+    splits = {"val": (task, task.rows["val"]), "test": (tester, test)}
+    with timed("evaluate"):
+        logits = {
+            split: predictor.logits_by_part(own.graph, rows[:, None])
+            for split, (own, rows) in splits.items()
+            if len(rows)
+        }
+
+    def calibrated(seeds: Float[np.ndarray, "seeds val outputs"]) -> "Calibration":
+        return task.calibrate(task.estimates(seeds)) if calibrate else {}
+
+    fits = {part: [calibrated(seed[None]) for seed in each] for part, each in logits["val"].items()}
+
+    def scored(split: str, part: str) -> dict[str, dict[str, Any]]:
+        (own, rows), seeds = splits[split], zip(logits[split][part], fits[part], strict=True)
+        by_seed = [own.scores(seed, rows, calibration) for seed, calibration in seeds]
+        return {name: spread([seed[name] for seed in by_seed]) for name in by_seed[0]}
+
+    results, name = dict[str, Any](predictor.facts()), task.choice.name
+    for split, (_, rows) in splits.items():
+        results[f"{split}_{task.graph.unit}"] = len(rows)
+        if len(rows):
+            results |= {f"{split}_{each}": score for each, score in scored(split, "").items()}
+    split = "test" if f"test_{name}" in results else "val"
+    own, rows = splits[split]
+    if parts := list(filter(None, fits)):
+        results["parts"] = {
+            part: {each: score["mean"] for each, score in scored(split, part).items()}
+            for part in parts
+        }
+    guessing = own.scores(_guesses(task, len(rows)), rows, _calibration_of_guessing(task))
+    errors = _errors(own, logits[split][""], rows, fits[""])
+    lead = task.choice.merit(results[f"{split}_{name}"]["mean"] - guessing[name])
+    results |= {
+        "metric": name,
+        "calibration": calibrated(logits["val"][""]),  # Of the seeds' mean.
+        "guessing": {"split": split, "is_beaten": lead > 2 * errors.get(_LEAD, 0)} | guessing,
+    }
+    return with_intervals(results, split, name, errors, len(rows))
+
+
+def _guesses(task: "NodeTask", count: int) -> Float[np.ndarray, "count outputs"]:
+    """The same answer for every node."""
+    return np.tile(task.guess(), (count, 1))
+
+
+def _calibration_of_guessing(task: "NodeTask") -> "Calibration":
+    calibration = task.calibrate(task.estimates(_guesses(task, len(task.rows["val"]))[None]))
+    # A threshold would flag every node, and guessing the commoner class is more accurate.
+    return {"temperature": 1.0} if "threshold" in calibration else calibration
+
+
+def _errors(
+    task: "NodeTask",
+    logits: Float[np.ndarray, "seeds rows outputs"],
     rows: Rows,
-    calibration: dict[str, Any],
-) -> float:
-    """How far the lead over guessing strays by the luck of which nodes are scored."""
-    random, count = np.random.default_rng(0), min(len(rows), _MOST_DRAWN // logits.shape[1] + 1)
-    guesses, name, leads = np.tile(task.guess(), (count, 1)), task.choice.name, []
-    for drawn in random.integers(len(rows), size=(_DRAWS, count)):
-        ours, theirs = (
-            task.scores(each, rows[drawn], calibration) for each in (logits[drawn], guesses)
+    calibrations: list["Calibration"],
+) -> dict[str, float]:
+    def scores(seed: int, drawn: Rows) -> dict[str, float]:
+        ours, name = (
+            task.scores(logits[seed, drawn], rows[drawn], calibrations[seed]),
+            task.choice.name,
         )
-        leads += [ours[name] - theirs[name]] if name in ours else []
-    return float(np.std(leads or [0.0]) * (count / len(rows)) ** 0.5)
+        if name not in ours:
+            return ours
+        theirs = task.scores(_guesses(task, len(drawn)), rows[drawn], calibrations[seed])
+        return ours | {_LEAD: ours[name] - theirs[name]}
+
+    most = _MOST_DRAWN // logits.shape[2] + 1
+    return deviations(scores, len(logits), task.graph.groups(rows), most)

@@ -7,7 +7,8 @@ from typing import Any
 import jax
 
 from ncgt_jax.architectures.hardware import device_memory
-from ncgt_jax.architectures.interface import Feed, Outputs, Weights, as_variables
+from ncgt_jax.architectures.interface import Feed, Weights, as_variables
+from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.architectures.packing import pad_rows
 from ncgt_jax.graph.record import Anchors
 from ncgt_jax.progress import Progress

@@ -1,7 +1,6 @@
 """The one training loop: every seed, to its last epoch, resumably."""
 
 import contextlib
-import dataclasses
 import logging
 import math
 import time
@@ -12,12 +11,13 @@ import numpy as np
 
 from ncgt_jax.architectures.interface import Blueprint, Weights
 from ncgt_jax.config import Config
+from ncgt_jax.deadline import Deadline
 from ncgt_jax.errors import Interrupted, NcgtError
+from ncgt_jax.processes import from_all, together
 from ncgt_jax.progress import Progress, timed
 from ncgt_jax.runs.checkpoints import Best, Snapshot
 from ncgt_jax.training.epochs import Epochs
 from ncgt_jax.training.problem import Problem
-from ncgt_jax.training.processes import from_all, together
 from ncgt_jax.training.programs import MOST_UNITS, unload_if_many
 from ncgt_jax.training.schedules import schedule_for
 from ncgt_jax.training.signals import deferred_signals
@@ -26,6 +26,8 @@ from ncgt_jax.training.weights import WeightLayout
 
 _log = logging.getLogger(__name__)
 _SECONDS_A_CHUNK = 2.0  # How long the devices run before the host looks at signals and the clock.
+_SECONDS_A_TIMED_CHUNK = 0.5
+_SECONDS_TO_FINISH = 5.0  # To save, and to compile the program that scores.
 _HURDLE_AT = 1 / 3  # Of the epochs.
 
 
@@ -44,22 +46,26 @@ class Store(Protocol):
 
     def record(self, epochs: list[dict]) -> None: ...
 
+    def history(self) -> list[dict]: ...
+
     def save(self, snapshot: Snapshot) -> None: ...
 
 
-@dataclasses.dataclass
 class InMemory:
-    history: list[dict] = dataclasses.field(default_factory=list)
-    last: Snapshot = dataclasses.field(default_factory=Snapshot)
+    def __init__(self) -> None:
+        self._history, self._last = list[dict](), Snapshot()
 
     def restore(self) -> Snapshot:
-        return Snapshot()
+        return self._last
 
     def record(self, epochs: list[dict]) -> None:
-        self.history += epochs
+        self._history += epochs
+
+    def history(self) -> list[dict]:
+        return self._history
 
     def save(self, snapshot: Snapshot) -> None:
-        self.last = snapshot
+        self._last = snapshot
 
 
 class Loop:
@@ -75,6 +81,8 @@ class Loop:
         plans = [Epochs(problem, config.train) for problem in problems]
         self._problem_epochs = plans[0].count
         self._epochs = self._problem_epochs * len(problems)
+        # In forward passes, of which a training example takes about three.
+        self._passes_an_epoch = 3 * int(plans[0].step_ends[-1]) + problems[0].val.size
         with timed("compile"):
             self._blueprint = problems[0].blueprint
             self._layout = WeightLayout(self._blueprint.shapes)
@@ -82,19 +90,27 @@ class Loop:
         self._step = self._schedules[0].step
 
     def run(
-        self, store: Store, trial: InMemory | None = None, hurdle: float | None = None
+        self,
+        store: Store,
+        trial: Store | None = None,
+        hurdle: float | None = None,
+        deadline: Deadline | None = None,
+        scored: int = 0,
     ) -> dict[int, Best]:
         """Each seed's best weights. An empty store can take over the seeds of a `trial`.
 
-        A seed whose best merit is below the `hurdle` a third of the way raises Outpaced.
+        Raises `Outpaced` if, a third of the way, a seed's best signed score is below `hurdle`.
+        Once it has a model, it ends early enough to score `scored` examples by the `deadline`.
         """
         unload_if_many()
         with together():
             self._store, self._snapshot = store, store.restore()
         self._units, self._saved_at, self._hurdle = 1, time.monotonic(), hurdle
+        # An earlier release kept only a trial's score.
+        trial = trial if trial and not self._snapshot.best and trial.restore().best else None
         if trial:
-            self._snapshot = trial.last
-            store.record(trial.history)
+            self._snapshot = trial.restore()
+            store.record(trial.history())
             self._save()
         total, done = self._epochs * self._config.train.num_seeds, self._snapshot.epochs_done
         _refuse_diverged(self._latest())
@@ -103,14 +119,24 @@ class Loop:
         self._loaded, self._held = -1, contextlib.ExitStack()  # The problem on the devices.
         bar = Progress("Training", total, "epochs", done)
         with self._held, deferred_signals() as signals, bar as progress:
-            while wave := self._next_wave():
+            deadline, self._spent = deadline or Deadline(), (0.0, 0)  # Seconds and epochs.
+            while not self._is_late(deadline, scored) and (wave := self._next_wave()):
                 with timed("compile"):
                     self._advance(wave, 0)
-                while not all(map(self._is_over, wave)):
-                    wave = self._train_a_while(wave, progress, signals)
+                while not all(map(self._is_over, wave)) and not self._is_late(deadline, scored):
+                    wave = self._train_a_while(wave, progress, signals, deadline)
             if self._snapshot.epochs_done > done:
                 self._save()
-        return self._snapshot.best
+        return {seed: best for seed, best in self._snapshot.best.items() if best.epoch}
+
+    def _is_late(self, deadline: Deadline, scored: int) -> bool:
+        begun, seeds = self._snapshot.best, self._config.train.seeds
+        is_done = all(seed in begun for seed in seeds) and all(map(self._is_over, self._latest()))
+        if is_done or not any(best.epoch for best in begun.values()):
+            return False
+        seconds, epochs = self._spent
+        scoring = seconds / max(epochs, 1) * len(begun) * scored / self._passes_an_epoch
+        return deadline.is_within(_SECONDS_TO_FINISH + 1.5 * scoring)
 
     def _latest(self) -> list[State]:
         # A checkpoint leaves out an empty tally.
@@ -153,7 +179,7 @@ class Loop:
         return self._schedules[problem].advance(wave, units, last_epoch)
 
     def _train_a_while(
-        self, wave: list[State], progress: Progress, signals: list[int]
+        self, wave: list[State], progress: Progress, signals: list[int], deadline: Deadline
     ) -> list[State]:
         started = time.monotonic()
         with timed("train"):
@@ -164,10 +190,12 @@ class Loop:
         progress.advance(len(epochs), self._remark(epochs[-1]) if epochs else "")
 
         now, interval = time.monotonic(), self._config.runtime.checkpoint_seconds
+        self._spent = self._spent[0] + now - started, self._spent[1] + len(epochs)
         # Processes must make the same calls, so they go by the slowest and the most worried.
         mine = np.array([now - started, now - self._saved_at >= interval, len(signals)], np.float32)
         seconds, is_due, must_stop = from_all(mine).max(axis=0)
-        fitting = self._units * min(_SECONDS_A_CHUNK, interval) / seconds
+        chunk = _SECONDS_A_CHUNK if deadline.left == math.inf else _SECONDS_A_TIMED_CHUNK
+        fitting = self._units * min(chunk, interval) / seconds
         self._units = int(np.clip(fitting, 1, min(8 * self._units, MOST_UNITS)))
         if is_due or must_stop or any(state.diverged for state in wave):
             self._save()

@@ -8,8 +8,8 @@ import numpy as np
 from ncgt_jax.architectures.hardware import device_memory, on_cpu
 from ncgt_jax.config import RuntimeConfig
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.processes import from_all
 from ncgt_jax.training.problem import Problem
-from ncgt_jax.training.processes import from_all
 from ncgt_jax.training.weights import WeightLayout
 
 _CPU_WORKING_BYTES = 2**28  # More only misses the caches.

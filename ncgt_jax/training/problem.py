@@ -7,41 +7,16 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int, Shaped
+from jaxtyping import Array, Float, Int
 
-from ncgt_jax.architectures.interface import Blueprint, Feed, Outputs
+from ncgt_jax.architectures.interface import Blueprint, Feed
 from ncgt_jax.architectures.layers.ops import AnyArray
+from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.architectures.packing import pad_rows
 from ncgt_jax.config.metrics import Metric
-from ncgt_jax.graph.record import Anchors, Rows
 from ncgt_jax.training.consistency import Consistency
 from ncgt_jax.training.devices import Placement
-
-
-class Examples(NamedTuple):
-    """Each carries its own target, so one node or pair can be several examples."""
-
-    anchors: Anchors
-    targets: Shaped[np.ndarray, "examples ..."]
-    weights: Float[np.ndarray, " examples"]  # Of the objective's loss; 0 without a target.
-    pulls: Float[np.ndarray, " examples"] | None = None  # Weights of the consistency loss.
-
-    @classmethod
-    def of_nodes(
-        cls, rows: Rows, targets: Shaped[np.ndarray, "rows ..."], weights: Any = 1
-    ) -> "Examples":
-        return cls(rows.astype(np.int32)[:, None], targets, np.full(len(rows), weights, np.float32))
-
-    @property
-    def size(self) -> int:
-        return len(self.anchors)
-
-    def take(self, places: Int[np.ndarray, " taken"] | slice) -> "Examples":
-        pulls = None if self.pulls is None else self.pulls[places]
-        return Examples(self.anchors[places], self.targets[places], self.weights[places], pulls)
-
-    def part(self, start: int, size: int) -> "Examples":
-        return self.take(slice(start, start + size))
+from ncgt_jax.training.examples import Examples
 
 
 class Batch(NamedTuple):
@@ -90,6 +65,7 @@ class Problem:
     consistency: Consistency | None = None
     # Gives as many examples as `train` has, in a random order, to stand in for each pass over it.
     redraw: Callable[[np.random.Generator], Examples] | None = None
+    population: int = 0  # How many examples there are to draw from, if more than `train` has.
     # From a batch's targets to what the objective takes, where that is too large to hold for all.
     truth: Callable[[np.ndarray], Any] = np.asarray
 

@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from ncgt_jax.processes import from_all
 from ncgt_jax.training.devices import AXIS
 from ncgt_jax.training.problem import Batch
-from ncgt_jax.training.processes import from_all
 from ncgt_jax.training.step import Shared, State, Step
 
 MOST_UNITS = 512  # Epochs, or pieces of a batch, that the devices run at one go.

@@ -14,9 +14,10 @@ import numpy as np
 from ncgt_jax.config import Config, TrainConfig
 from ncgt_jax.training.devices import Placement
 from ncgt_jax.training.epochs import Epochs
+from ncgt_jax.training.examples import Examples
 from ncgt_jax.training.memory import examples_at_once, least_memory, seed_bytes, seeds_at_once
 from ncgt_jax.training.optimiser import Optimiser, Rates
-from ncgt_jax.training.problem import Batch, Examples, stack
+from ncgt_jax.training.problem import Batch, stack
 from ncgt_jax.training.programs import programs_for
 from ncgt_jax.training.step import Shared, State, Step
 from ncgt_jax.training.weights import WeightLayout

@@ -16,7 +16,7 @@ from synthetic import plain_graph
 
 from ncgt_jax import Config, NcgtError
 from ncgt_jax.analysis.scores import remarks, summary_lines
-from ncgt_jax.architectures.interface import Outputs
+from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.config import TaskConfig
 from ncgt_jax.config.metrics import spread
 from ncgt_jax.graph.record import Targets

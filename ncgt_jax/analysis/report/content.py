@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from ncgt_jax.analysis.context_statistics import ContextStatistics
-from ncgt_jax.config import Config
+from ncgt_jax.config import Config, ModelConfig
 from ncgt_jax.config.metrics import Metric
 from ncgt_jax.graph.record import Graph, Rows
 
@@ -76,6 +76,7 @@ class Report:
     config: Config
     settings: dict[str, Any]  # Those that matter here, by dotted name.
     contexts: ContextAnalysis | None  # A model of links has none for nodes.
+    network: ModelConfig | None = None  # The one that gives the embeddings.
     notices: tuple[str, ...] = ()
     training: Training | None = None
     predictions: Predictions | None = None

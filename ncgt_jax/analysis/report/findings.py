@@ -15,7 +15,6 @@ from ncgt_jax.analysis.report.outcomes import ClassOutcome, NumberOutcome, Outco
 from ncgt_jax.graph.record import Rows
 from ncgt_jax.graph.sources import inputs_of
 from ncgt_jax.learners.interface import Run
-from ncgt_jax.learners.networks import Networks
 from ncgt_jax.tasks.classes import Classes
 from ncgt_jax.tasks.interface import NodeTask
 from ncgt_jax.tasks.label_sets import LabelSets
@@ -39,10 +38,11 @@ def findings(run: Run) -> dict[str, Any]:
     estimates, vectors = predict(run, graph, sample.rows)
     outcome = _outcome(run, sample.rows, estimates)
     mapped = sample.at_most(_MOST_MAPPED)
+    embeddings = Embeddings(mapped, vectors[np.isin(sample.rows, mapped.rows)], seed)
     is_affordable = graph.num_nodes * len(inputs_of(graph)) <= _MOST_PERMUTED
     return {
         "predictions": _predictions(run, sample, outcome),
-        "embeddings": Embeddings(mapped, vectors[np.isin(sample.rows, mapped.rows)], seed),
+        "embeddings": embeddings if run.predictor.networks else None,
         "importances": importance(run).to_dict("records") if is_affordable else [],
     }
 
@@ -76,10 +76,8 @@ def _predictions(run: Run, sample: Sample, outcome: Outcome) -> Predictions:
 
 def _affordable(run: Run) -> int:
     """How many nodes there is time to explain."""
-    if not isinstance(networks := run.predictor, Networks):
-        return 0
-    if networks.setup.architecture.is_local:
+    if all(each.setup.architecture.is_local for each in run.predictor.networks):
         return _MOST_MISTAKES
-    graph = run.task.graph
+    graph, networks = run.task.graph, run.predictor.networks[0]
     reasons = DONORS * len(inputs_of(graph)) + networks.setup.contexts.nodes.shape[1]
     return _MOST_WORK // (graph.num_nodes * len(networks.best) * reasons)

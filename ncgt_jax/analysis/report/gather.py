@@ -14,7 +14,7 @@ from ncgt_jax.analysis.report.content import (
     Training,
 )
 from ncgt_jax.config import Config, ContextConfig
-from ncgt_jax.config.schema import flatten
+from ncgt_jax.config.schema import flatten, sections_except
 from ncgt_jax.graph.record import UNLABELLED, Graph, Rows
 from ncgt_jax.graph.targets import read_for
 
@@ -33,14 +33,15 @@ def graph_report(graph: Graph, config: Config, title: str) -> Report:
 
 def run_report(run: "Run", findings: dict[str, Any]) -> Report:
     """`findings` are the fields that its model fills in."""
-    task, config = run.task, run.predictor.config
+    task, config, networks = run.task, run.predictor.config, run.predictor.networks
     results = run.results or task.evaluate(run.predictor, most_predicted(run))
     return Report(
         title=run.path.name if run.path else "run",
         graph=task.graph,
         config=config,
         settings=_run_settings(run),
-        contexts=_run_contexts(run) if task.graph.task == "auto" else None,
+        contexts=_run_contexts(run) if task.graph.task == "auto" and networks else None,
+        network=networks[0].config.model if networks else None,
         notices=_notices(run),
         training=Training(task.choice, run.history, results),
         **findings,
@@ -59,11 +60,14 @@ def _settings(config: Config, *prefixes: str) -> dict[str, Any]:
 
 
 def _run_settings(run: "Run") -> dict[str, Any]:
-    from ncgt_jax.learners.pretrain import Pretrain
-    from ncgt_jax.learners.train import Train
-
-    config, job = run.predictor.config, Train if run.task.metrics else Pretrain
-    named = _settings(config, *job.sections)
+    config, sections = run.predictor.config, ("context.", "model.", "pretrain.", "train.seed")
+    if run.task.metrics and config.train.learner == "trees":
+        return _settings(config, "task.", "trees.", "train.learner", "train.se", "train.num_seeds")
+    if run.task.metrics:
+        sections = sections_except("data", "pretrain", "runtime", "forecast")
+    named = _settings(config, *sections, "train.num_seeds")
+    if config.train.learner != "blend":
+        named = {name: value for name, value in named.items() if not name.startswith("trees.")}
     return {name: value for name, value in named.items() if config.model.reads(name)}
 
 
@@ -85,7 +89,7 @@ def _notices(run: "Run") -> tuple[str, ...]:
 
 
 def _run_contexts(run: "Run") -> ContextAnalysis:
-    setup = run.predictor.setup  # type: ignore[attr-defined]
+    setup = run.predictor.networks[0].setup
     graph, config, stored = setup.graph, setup.config, setup.contexts
     has_contexts = setup.architecture.needs_contexts
     if not setup.selector or not has_contexts:

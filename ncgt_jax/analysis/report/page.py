@@ -13,7 +13,15 @@ from ncgt_jax.analysis.report import classes as by_class
 from ncgt_jax.analysis.report import plots
 from ncgt_jax.analysis.report.classes import Classes
 from ncgt_jax.analysis.report.content import Report
-from ncgt_jax.analysis.scores import peers_of, remarks, unit_of, variant_of
+from ncgt_jax.analysis.scores import (
+    choices,
+    headline,
+    peers_of,
+    remarks,
+    shown,
+    unit_of,
+    variant_of,
+)
 from ncgt_jax.config.metrics import METRICS
 from ncgt_jax.config.registry import ARCHITECTURES, TASKS
 from ncgt_jax.graph.record import UNLABELLED, UNREACHABLE
@@ -109,6 +117,9 @@ def _template() -> jinja2.Template:
         "METRICS": METRICS,
         "peers_of": peers_of,
         "remarks": remarks,
+        "headline": headline,
+        "choices": choices,
+        "shown": shown,
         "unit_of": unit_of,
         "variant_of": variant_of,
         "UNLABELLED": UNLABELLED,

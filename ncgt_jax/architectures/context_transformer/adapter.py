@@ -8,14 +8,8 @@ import numpy as np
 
 from ncgt_jax.architectures.context_transformer.feed import ContextFeed
 from ncgt_jax.architectures.context_transformer.network import ContextTransformer
-from ncgt_jax.architectures.interface import (
-    Architecture,
-    Blueprint,
-    ExcerptFeeds,
-    Feed,
-    Head,
-    Weights,
-)
+from ncgt_jax.architectures.interface import Architecture, Blueprint, ExcerptFeeds, Feed, Weights
+from ncgt_jax.architectures.outputs import Head
 from ncgt_jax.describe.excerpts import Excerpt
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.describe.nodes import NodeDescriber
@@ -23,6 +17,7 @@ from ncgt_jax.describe.tables import NodeTables, Surroundings
 from ncgt_jax.graph.record import Contexts, Graph
 
 _SHAPING = "hidden_size", "mlp_size", "heads", "layers", "use_features", "use_hop"
+_DESCRIBED = "adjacency", "features", "columns"
 _OF_THE_TASK = "head", "label_"
 
 
@@ -59,13 +54,12 @@ class ContextTransformerArchitecture(Architecture):
         return {path: each for path, each in weights.items() if not path.startswith(_OF_THE_TASK)}
 
     def _described(self, graph: Graph) -> NodeTables:
-        if graph not in self._descriptions:
-            given = graph, self.config.model.use_features, self.fitted
-            is_alike = graph is not self.trained_on and graph.adjacency is self.trained_on.adjacency
-            describe = (
-                self._described(self.trained_on).with_features_of if is_alike else NodeTables.of
-            )
-            self._descriptions[graph] = describe(*given)
+        for other, described in self._descriptions.items():  # Labels are no part of them.
+            if all(getattr(graph, name) is getattr(other, name) for name in _DESCRIBED):
+                return described
+        is_alike = graph is not self.trained_on and graph.adjacency is self.trained_on.adjacency
+        describe = self._described(self.trained_on).with_features_of if is_alike else NodeTables.of
+        self._descriptions[graph] = describe(graph, self.config.model.use_features, self.fitted)
         return self._descriptions[graph]
 
     @functools.cached_property

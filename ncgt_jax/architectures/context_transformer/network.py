@@ -15,7 +15,6 @@ from ncgt_jax.architectures.context_transformer.encoder import (
     dense,
     starting,
 )
-from ncgt_jax.architectures.interface import Outputs
 from ncgt_jax.architectures.layers.features import (
     FeatureRows,
     Room,
@@ -27,6 +26,7 @@ from ncgt_jax.architectures.layers.features import (
 from ncgt_jax.architectures.layers.mapping import encode_batch, vmapped
 from ncgt_jax.architectures.layers.noise import fold, survivors
 from ncgt_jax.architectures.layers.ops import AnyArray, take_rows
+from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.config import ModelConfig
 
 _BIN_EDGES = ndtri(np.linspace(0, 1, 9)).clip(-2.5, 2.5).astype(np.float32)  # Octiles.

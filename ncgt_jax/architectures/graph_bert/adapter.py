@@ -5,7 +5,8 @@ from jaxtyping import Float, UInt64
 
 from ncgt_jax.architectures.graph_bert.feed import ContextFeed
 from ncgt_jax.architectures.graph_bert.network import GraphBert
-from ncgt_jax.architectures.interface import Architecture, ExcerptFeeds, Head, Weights
+from ncgt_jax.architectures.interface import Architecture, ExcerptFeeds, Weights
+from ncgt_jax.architectures.outputs import Head
 from ncgt_jax.config import Config
 from ncgt_jax.describe.excerpts import NEW, Excerpt
 from ncgt_jax.describe.fitted import Fitted

@@ -8,7 +8,6 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from ncgt_jax.architectures.graph_bert.encoder import SMALL, Context, Encoder
 from ncgt_jax.architectures.graph_bert.propagation import Propagation
-from ncgt_jax.architectures.interface import Outputs
 from ncgt_jax.architectures.layers.features import (
     FeatureRows,
     Projection,
@@ -20,6 +19,7 @@ from ncgt_jax.architectures.layers.features import (
 from ncgt_jax.architectures.layers.mapping import encode_batch, vmapped
 from ncgt_jax.architectures.layers.noise import dropout_factors, fold, survivors
 from ncgt_jax.architectures.layers.ops import AnyArray, take_rows
+from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.config import ModelConfig
 
 _LABEL_GAIN = 3.0  # One label has to be heard beside many features.
