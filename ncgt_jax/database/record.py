@@ -1,12 +1,20 @@
 """A database once it has been read: typed columns, times, and references as row numbers."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from jaxtyping import Int32, Int64, UInt64
+
+from ncgt_jax.database import hashing, keys
+from ncgt_jax.database.schema import DatabaseSchema
+from ncgt_jax.errors import NcgtError, did_you_mean
+from ncgt_jax.storage import fingerprint
+from ncgt_jax.tables.table import Table
+from ncgt_jax.wording import counted, examples
 
 # Times are microseconds since 1970 in UTC. These two lie beyond every date, and cannot overflow.
 ALWAYS, NEVER = -(2**61), 2**61
@@ -30,6 +38,8 @@ class Values(NamedTuple):
 class Reference(NamedTuple):
     table: str
     rows: Int32[np.ndarray, " rows"]  # Of that table; NO_ROW where it is empty or dangles.
+    empty: int = 0
+    dangling: int = 0
 
 
 class Rows(NamedTuple):
@@ -51,8 +61,69 @@ class Rows(NamedTuple):
         return len(self.times)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Database:
+    """Tables with keys, references and times, as `from_database` reads them."""
+
     tables: Mapping[str, Rows]  # Sorted by name.
-    schema: Any
+    schema: DatabaseSchema
     notes: tuple[str, ...] = ()  # What the reader did that the user should know.
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Of the content, whatever its form and the order of its rows."""
+        return fingerprint(*map(self._content, self.tables))
+
+    @functools.cached_property
+    def last_time(self) -> int:
+        """The latest time of any row, or ALWAYS if none has one."""
+        all_times = (rows.times for rows in self.tables.values())
+        return max(int(each.max(where=each != NEVER, initial=ALWAYS)) for each in all_times)
+
+    @property
+    def is_dated(self) -> bool:
+        return any(rows.is_dated for rows in self.tables.values())
+
+    @property
+    def has_zone(self) -> bool:
+        """Whether its times are written with zones. Unix times do not count: see `schema.zones`."""
+        return "given" in self.schema.zones()
+
+    def rows_of(self, table: str, ids: pa.ChunkedArray) -> Int32[np.ndarray, " ids"]:
+        """Find rows by their key, spelt in any way that a reference may be.
+
+        Args:
+            table: The name of a table that has a key.
+            ids: The keys. Those of several columns are joined by a tab.
+
+        Returns:
+            The row of each, or NO_ROW.
+
+        Raises:
+            NcgtError: If there is no such table, or it has no key.
+        """
+        if table not in self.tables:
+            hint = did_you_mean(table, self.tables) or f" It has {examples(self.tables, 20)}."
+            raise NcgtError(f"The database has no table {table!r}.{hint}")
+        if (known := self.tables[table].ids) is None:
+            raise NcgtError(f"Table {table!r} has no key. Give it one in schema.toml.")
+        return keys.rows_among(keys.encode(Table(f"The ids for {table!r}", {"id": ids})), known)
+
+    def lines(self) -> list[str]:
+        """For people: each table's key, times, references and columns, and then the notes."""
+        from ncgt_jax.database.summary import table_lines
+
+        return [line for name in self.tables for line in table_lines(self, name)] + [*self.notes]
+
+    def __repr__(self) -> str:
+        sizes = (f"{name}: {counted(rows.size, 'row')}" for name, rows in self.tables.items())
+        return f"Database({', '.join(sizes)})"
+
+    def _content(self, name: str) -> list[object]:
+        rows, spec = self.tables[name], self.schema.tables.get(name)
+        hashes = rows.hashes + hashing.mixed(rows.times.view(np.uint64))
+        if spec and spec.split:
+            hashes += hashing.of_values(spec.split, *rows.columns[spec.split])
+        links = {each: [r.table, r.empty, r.dangling] for each, r in rows.references.items()}
+        types = {each: values.type for each, values in rows.columns.items()}
+        return [name, rows.size, int(hashing.mixed(hashes).sum()), links, types]

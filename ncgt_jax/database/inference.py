@@ -1,0 +1,2 @@
+def infer_structure(tables, specs, config, notes):
+    return dict(specs)

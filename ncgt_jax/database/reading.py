@@ -1,0 +1,178 @@
+"""From a source to a Database: the schema is settled first, and the tables are then read by it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from jaxtyping import Bool
+
+from ncgt_jax.config.data import DataConfig
+from ncgt_jax.database import hashing, keys
+from ncgt_jax.database.columns import read_values
+from ncgt_jax.database.dating import with_inherited_times
+from ncgt_jax.database.record import ALWAYS, NO_ROW, Database, Reference, Rows
+from ncgt_jax.database.schema import UTC, DatabaseSchema, TableSpec, parts, read_schema
+from ncgt_jax.database.settling import COLUMN_SETTINGS, as_stored, settle, with_columns
+from ncgt_jax.database.sources import open_tables, schema_file
+from ncgt_jax.database.times import read_time_column
+from ncgt_jax.errors import NcgtError, did_you_mean
+from ncgt_jax.schema.record import FEATURE, SPLIT
+from ncgt_jax.tables.table import Table
+from ncgt_jax.wording import counted, drop_hint, examples
+
+SETTINGS = ("schema", "encoding", "decimal_mark", "date_order", "drop", *COLUMN_SETTINGS)
+
+
+def from_database(source: Any, *, like: Database | None = None, **settings: Any) -> Database:
+    """Read several tables, with their keys, references and times.
+
+    Args:
+        source: A folder of tables, a workbook, a SQLite file, a SQLAlchemy URL of SQLite or
+            PostgreSQL, or a dict from names to data frames or paths.
+        like: A database that was read before. Its schema is obeyed, and nothing is inferred.
+        **settings: The data settings `schema`, `encoding`, `decimal_mark`, `date_order`, `drop`,
+            `exclude_columns`, `include_columns`, `text_columns` and `categorical_columns`. A
+            column is named as `table.column`, or alone for every table that has it.
+
+    Returns:
+        The database. Its `lines()` say what was found.
+
+    Raises:
+        NcgtError: If the input is faulty or too large, or leaves a key, reference or time in doubt.
+    """
+    for name in sorted(settings.keys() - set(SETTINGS)):
+        hint = did_you_mean(name, SETTINGS) or f" It has {examples(SETTINGS, 10)}."
+        raise NcgtError(f"from_database has no setting {name!r}.{hint}")
+    if not isinstance(like, Database | None):
+        raise NcgtError(f"like must be a database from from_database, not a {type(like).__name__}.")
+    return read_database(source, DataConfig(**settings), like)
+
+
+def read_database(
+    source: Any,
+    config: DataConfig,
+    like: Database | None = None,
+    stated: DatabaseSchema | None = None,
+) -> Database:
+    """As `from_database`. A `stated` schema takes the place of any schema file."""
+    notes: list[str] = []
+    stated = (
+        like.schema if like else stated or read_schema(config.schema or schema_file(source) or "")
+    )
+    tables, declared = open_tables(source, config, stated.tables, bool(like), notes)
+    if like:
+        tables, specs = as_stored(tables, stated, config, notes)
+    else:
+        specs = settle(tables, stated, declared, config, notes)
+    found, empties = _with_keys(tables, specs, config, notes), {}
+    for name in specs:
+        found[name] = _with_references(name, tables, specs, found, empties)
+    for name in specs:
+        table = tables.pop(name)  # Its memory is needed for the next.
+        spec = specs[name] if like else with_columns(table, specs[name], config)
+        found[name], specs[name] = _with_values(
+            table, spec, found[name], config, like and like.tables[name]
+        )
+    schema = DatabaseSchema(specs)
+    _require_one_clock(schema)
+    return Database(with_inherited_times(found, empties), schema, tuple(notes))
+
+
+def _with_keys(
+    tables: dict[str, Table], specs: Mapping[str, TableSpec], config: DataConfig, notes: list[str]
+) -> dict[str, Rows]:
+    """Rows that have only their key so far. Those that repeat one may be dropped from `tables`."""
+    found = {}
+    for name, spec in specs.items():
+        table, text = tables[name], None
+        hashes = np.zeros(len(table), np.uint64)
+        if spec.key:
+            tables[name], ids = _distinct(table, spec.key, config, notes)
+            text, hashes = ids.cells(), hashing.of_ids("", ids)
+        found[name] = Rows(np.full(len(hashes), ALWAYS), hashes, text, {}, {}, False)
+    return found
+
+
+def _distinct(
+    table: Table, key: tuple[str, ...], config: DataConfig, notes: list[str]
+) -> tuple[Table, keys.Ids]:
+    ids, shown = keys.encode(table, key), ",".join(key)
+    if len(empty := np.flatnonzero(ids.codes == NO_ROW)):
+        raise NcgtError(
+            f"{table.name}: the key {shown!r} is empty in {counted(len(empty), 'row')}: "
+            f"{examples(empty + 1)}. Fill it in, or state another key in schema.toml."
+        )
+    if not _repeats(ids):
+        return table, ids
+    firsts = np.sort(np.unique(ids.codes, return_index=True)[1])
+    repeats = ids.text.take(np.unique(np.delete(ids.codes, firsts))[:4])
+    fault = f"{counted(len(table) - len(firsts), 'row')} repeating a key ({examples(repeats)})"
+    if "duplicate_nodes" not in config.drop:
+        raise NcgtError(
+            f"{table.name} has {fault} in {shown!r}. If the key is another, or there is none, say "
+            f"so in schema.toml. {drop_hint('duplicate_nodes')}"
+        )
+    notes.append(f"{table.name}: dropped {fault}, keeping the first of each.")
+    return table.take(firsts), keys.Ids(ids.codes[firsts], ids.text)
+
+
+def _repeats(ids: keys.Ids) -> bool:
+    return bool(np.bincount(ids.codes + 1, minlength=2)[1:].max() > 1)
+
+
+def _with_references(
+    name: str,
+    tables: Mapping[str, Table],
+    specs: Mapping[str, TableSpec],
+    found: Mapping[str, Rows],
+    empties: dict[tuple[str, str], Bool[np.ndarray, " rows"]],
+) -> Rows:
+    references, hashes = {}, found[name].hashes
+    for column, parent in sorted(specs[name].references.items()):
+        ids = keys.encode(tables[name], parts(column, tables[name].columns))
+        matched = specs[name].matches.get(column)
+        known = _unique_cells(tables[parent], matched) if matched else found[parent].ids
+        rows, is_gap = keys.rows_among(ids, known), keys.are_empty(ids)
+        empties[name, column] = is_empty = is_gap & (rows == NO_ROW)
+        dangling = int((rows == NO_ROW).sum() - is_empty.sum())
+        references[column] = Reference(parent, rows, int(is_empty.sum()), dangling)
+        hashes = hashes + hashing.of_ids(column, ids) * ~is_gap
+    return found[name]._replace(references=references, hashes=hashes)
+
+
+def _unique_cells(table: Table, columns: str) -> pa.Array:
+    if _repeats(ids := keys.encode(table, parts(columns, table.columns))):
+        raise NcgtError(f"{table.name}: a reference goes to {columns!r}, whose values repeat.")
+    return ids.cells().fill_null("")
+
+
+def _with_values(
+    table: Table, spec: TableSpec, rows: Rows, config: DataConfig, like: Rows | None
+) -> tuple[Rows, TableSpec]:
+    """With the times and features, and with the spellings that reading them has shown."""
+    columns, values, times, hashes = dict(spec.columns), {}, rows.times, rows.hashes
+    for name in spec.time_columns:
+        own, columns[name] = read_time_column(table, name, columns[name], config)
+        times = np.maximum(times, own)
+    for name, column in sorted(spec.columns.items()):
+        if column.role in (FEATURE, SPLIT):
+            width = like.columns[name].cells.shape[1] if like and column.type == "vector" else 0
+            values[name], columns[name] = read_values(table, name, column, config, width)
+        if column.role == FEATURE:
+            hashes = hashes + hashing.of_values(name, *values[name])
+    is_dated = bool(spec.time_columns)
+    rows = rows._replace(
+        times=times, hashes=hashing.mixed(hashes), columns=values, is_dated=is_dated
+    )
+    return rows, spec.changed(columns=columns)
+
+
+def _require_one_clock(schema: DatabaseSchema) -> None:
+    if len(zones := schema.zones()) > 1:
+        table, _, name = zones["none"].rpartition(".")
+        raise NcgtError(
+            f"The times in {zones['given']} have a time zone, and those in {zones['none']} have "
+            f"none, so they cannot be compared. Write them alike or, if the latter are in UTC, "
+            f'put zone = "{UTC}" under [{table}.columns.{name}] in schema.toml.'
+        )
