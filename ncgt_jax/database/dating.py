@@ -20,7 +20,12 @@ _PLAIN_NAMES = "time", "timestamp", "ts", "t"
 
 
 def infer_time(
-    table: Table, title: str, names: Sequence[str], config: DataConfig, is_event: bool
+    table: Table,
+    title: str,
+    names: Sequence[str],
+    config: DataConfig,
+    is_event: bool,
+    is_referred: bool = False,
 ) -> tuple[str, str]:
     """The likeliest of these columns, if any, and what leaves it in doubt, if anything.
 
@@ -31,8 +36,11 @@ def infer_time(
     if best > (headings.CHANGED if is_event else headings.BEGAN):
         return _counted_time(table, names) if is_event else ("", "")
     first, *others = found = [name for name, rank in ranks.items() if rank == best]
-    if best == headings.CHANGED:
+    if best == headings.CHANGED and not is_referred:
         return first, f"{first!r} may be when each row happened, or only when it last changed."
+    if is_referred and best > headings.BEGAN:  # Films refer to a studio, and are things too.
+        doubt = f"{first!r} may be when each row came to be known, or one of its features."
+        return (first, doubt) if best == headings.OTHER else ("", "")
     if not others:
         return first, ""
     if finest := _finest(table, found, config):

@@ -11,11 +11,13 @@ _JOINED_ID = re.compile(r"(?!.*(?:grid|paid|valid|void|brid|roid|quid|fluid)$)(.
 _TABLE_FILLERS = {"dim", "fact", "fct", "tbl", "table", "data", "dataset", "raw", "stg", "export"}
 _IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman"}
 
-PEOPLE = re.compile(
-    "user|customer|client|account|person|member|employe|staff|player|author|agent|student|patient"
-)
+_OUTSIDERS = re.compile("customer|client|account|player|author|student|patient")
+_PEOPLE = re.compile(f"user|person|member|emplo|staff|agent|{_OUTSIDERS.pattern}")
 # The parts that a row can play for another, where the column is not named after its table.
-SAME_TABLE = re.compile("parent|previous|prev|next|reply|duplicate|original|root|successor")
+SAME_TABLE = re.compile(
+    "(^|_)(parent|previous|prev|next|(in_?)?reply(_?to)?|duplicate(_?of)?|original|root)_?(id)?$"
+)
+SUPERIOR = re.compile("manage|boss|supervis|report|mentor|refer|invit")
 PERSON_ROLE = re.compile(
     "by|to|owner|author|creator|editor|assignee|reporter|reviewer|approver|manager|boss|supervisor|"
     "mentor|sender|receiver|recipient|follower|followee|followed|following|friend|referrer|rater|"
@@ -54,6 +56,18 @@ def stem(word: str) -> str:
 
 def table_stems(name: str) -> tuple[str, ...]:
     return tuple(stem(word) for word in words(name) if word not in _TABLE_FILLERS)
+
+
+def is_plural(word: str) -> bool:
+    return word.endswith("s") and not word.endswith(("ss", "us", "is"))
+
+
+def are_people(table: str) -> bool:
+    return bool(_PEOPLE.match("".join(table_stems(table)[-1:])))
+
+
+def are_outsiders(table: str) -> bool:
+    return bool(_OUTSIDERS.match("".join(table_stems(table)[-1:])))
 
 
 def heading(name: str) -> Heading:

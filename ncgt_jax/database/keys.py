@@ -16,6 +16,7 @@ NULLS = pa.array(["", "\\N", "NULL", "null", "NaN", "nan", "<NA>"], TEXT)
 _RESPELT = (  # Each applies only if its first character occurs.
     (":", r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.0+)?(?:Z|\+00:?0*)?(\t|$)", r"\1 \2\3"),
     (":", r"(-\d\d) 00:00:00(\t|$)", r"\1\2"),
+    (",", r"^(-?\d+),00?$", r"\1"),
     (".", r"(^|\t)(-?\d+)\.0+(\t|$)", r"\1\2\3"),
     (".", r"(^|\t)(-?\d+)\.0+(\t|$)", r"\1\2\3"),  # Neighbours share a tab, so it takes two turns.
 )

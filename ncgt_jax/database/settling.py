@@ -50,7 +50,7 @@ def with_columns(table: Table, spec: TableSpec, config: DataConfig) -> TableSpec
     columns = {n: spec.columns.get(n, Column())._replace(role=TIME) for n in spec.time_columns}
     free = sorted(table.columns.keys() - {*spec.key, *linked, *columns})
     unstated = [name for name in free if spec.columns.get(name, Column()).role in ("", SPLIT)]
-    worded, flags = split_names(table, unstated)
+    worded, flags = split_names(table, unstated if len(table) else [])
     split = spec.split if spec.split in unstated else next(iter(worded), "")
     for name in free:
         column = spec.columns.get(name, Column())

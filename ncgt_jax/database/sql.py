@@ -45,7 +45,7 @@ def read_tables(
         with _snapshot(sa, source, secrets) as connection, warnings.catch_warnings():
             warnings.simplefilter("ignore", sa.exc.SAWarning)  # Of types that are read as text.
             inspector = sa.inspect(connection)
-            there = inspector.get_table_names() + [*set(inspector.get_view_names()) & set(named)]
+            there = {*inspector.get_table_names(), *set(inspector.get_view_names()) & set(named)}
             names = limits.chosen(there, named, only_named, notes)
             _require_room(sa, inspector, names.values())
             tables = {name: _table(sa, inspector, own) for name, own in names.items()}
