@@ -34,6 +34,8 @@ def infer_column(table: Table, name: str, stated: Column, config: DataConfig) ->
         return Column(LEFT_OUT, why="empty")
     if (kind := stated.type or date_type(table, name)) in ("date", *NUMBERED_TIMES):
         return stated._replace(role=FEATURE, type=kind)  # Reading it completes its spelling.
+    if cells.type == TEXT and not stated.role and _recurs(cells):
+        stated = stated._replace(role=FEATURE)  # This spares the slow test for ids.
     column = infer_feature(table, name, stated, config.date_order)
     if stated.type or column.type not in ("", "category", "categories"):
         return column
@@ -107,6 +109,10 @@ def _dictionary(table: Table, name: str, column: Column) -> pa.DictionaryArray:
     ranks[order] = np.arange(len(order))
     indices = pa.array(ids.spread(ranks, 0), mask=ids.codes == ABSENT)
     return pa.DictionaryArray.from_arrays(indices, ids.text.take(order))
+
+
+def _recurs(text: pa.ChunkedArray) -> bool:
+    return bool(10 * len(text.unique()) <= pc.sum(pc.not_equal(text, ""), min_count=0).as_py())
 
 
 def _is_text(table: Table, name: str, column: Column) -> bool:

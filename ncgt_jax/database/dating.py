@@ -10,13 +10,11 @@ from ncgt_jax.config.data import DataConfig
 from ncgt_jax.database import headings
 from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Rows
 from ncgt_jax.database.times import date_type, read_time_column
-from ncgt_jax.schema.dates import MICROSECONDS_A_DAY
+from ncgt_jax.schema.dates import MICROSECONDS_A_DAY, time_type
 from ncgt_jax.schema.numbers import plain_numbers
 from ncgt_jax.tables.names import name_key
-from ncgt_jax.tables.table import Table
+from ncgt_jax.tables.table import Table, matches
 from ncgt_jax.wording import examples
-
-_PLAIN_NAMES = "time", "timestamp", "ts", "t"
 
 
 def infer_time(
@@ -31,10 +29,11 @@ def infer_time(
 
     Events refer to other rows. Any date may be theirs, but a thing's must be named as its start.
     """
+    names = [name for name in names if table.columns[name].null_count < max(len(table), 1)]
     ranks = {name: headings.time_rank(name, title) for name in names if date_type(table, name)}
     best = min(ranks.values(), default=headings.NO_EVENT)
     if best > (headings.CHANGED if is_event else headings.BEGAN):
-        return _counted_time(table, names) if is_event else ("", "")
+        return _unread_time(table, title, names) if is_event else ("", "")
     first, *others = found = [name for name, rank in ranks.items() if rank == best]
     if best == headings.CHANGED and not is_referred:
         return first, f"{first!r} may be when each row happened, or only when it last changed."
@@ -50,14 +49,17 @@ def infer_time(
     return likeliest, f"Any of {examples(found, 10)} could date the rows.{hint}"
 
 
-def _counted_time(table: Table, names: Sequence[str]) -> tuple[str, str]:
-    """Small numbers may count from the first event. Under `time`, they may be a lap's instead."""
+def _unread_time(table: Table, title: str, names: Sequence[str]) -> tuple[str, str]:
+    """One that is named as the time but holds no dates. To ignore it would show the future."""
     for name in names:
-        if name_key(name) in _PLAIN_NAMES and table.is_plain(name):
-            values, is_word = plain_numbers(table, name)
-            if not is_word.any() and not np.isnan(values).all():
-                doubt = f"{name!r} may be the rows' times in seconds, or an amount."
-                return name, doubt * (name_key(name) != "timestamp")
+        is_named = headings.is_time_name(name) and headings.time_rank(name, title) == headings.OWN
+        if not is_named or not table.is_plain(name) or time_type(table, name):
+            continue
+        if matches(table.sample(name), r"\d").any():
+            if plain_numbers(table, name).is_word.any():
+                return name, f"{name!r} is named as a time, but is not written as 2024-01-31 is."
+            doubt = f"{name!r} may be the rows' times in seconds, or an amount."
+            return name, doubt * (name_key(name) != "timestamp")
     return "", ""
 
 

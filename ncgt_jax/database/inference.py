@@ -157,14 +157,8 @@ def _with_references(
     keeps_unsure: bool,
 ) -> tuple[TableSpec, list[str]]:
     table, spec = evidence.tables[name], specs[name]
-    references, matches, doubts = {}, {}, []
-    for parent, other in specs.items():
-        own = [*map(table.find, other.key)]
-        if len(own) > 1 and all(own) and set(own) != set(spec.key):
-            known = keys.encode(evidence.tables[parent], other.key, is_sure=False).text
-            ids = keys.encode(table, own, is_sure=False)
-            if len(table) and (keys.rows_among(ids, known) >= 0).mean() >= 0.9:
-                references[",".join(own)] = parent
+    references, doubts = _pair_references(evidence, name, specs), []
+    matches: dict[str, str] = {}
     for column in _free(table, spec.changed(references=references)):
         # A key is a reference too only if it is named after another table.
         if spec.key == (column,) and not _names_another(evidence, name, column):
@@ -175,6 +169,21 @@ def _with_references(
             references |= {column: guess.parent} if keeps_unsure or not guess.doubt else {}
             matches |= {column: guess.matched} if guess.matched else {}
     return spec.changed(references=references, matches=matches), doubts
+
+
+def _pair_references(
+    evidence: Evidence, name: str, specs: Mapping[str, TableSpec]
+) -> dict[str, str]:
+    """To keys of several columns, all of which this table has under the same names."""
+    table, spec, references = evidence.tables[name], specs[name], {}
+    for parent, other in specs.items():
+        own = [*map(table.find, other.key)]
+        if len(own) > 1 and all(own) and set(own) != set(spec.key):
+            known = keys.encode(evidence.tables[parent], other.key, is_sure=False).text
+            ids = keys.encode(table, own, is_sure=False)
+            if len(table) and (keys.rows_among(ids, known) >= 0).mean() >= 0.9:
+                references[",".join(own)] = parent
+    return references
 
 
 def _with_time(

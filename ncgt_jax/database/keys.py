@@ -41,6 +41,10 @@ def encoded(cells: pa.Array | pa.ChunkedArray) -> tuple[Int32[np.ndarray, " rows
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if pa.types.is_null(cells.type):
         cells = cells.cast(TEXT)
+    if pa.types.is_signed_integer(cells.type) and len(cells) > cells.null_count:
+        least, most = (each.as_py() for each in pc.min_max(cells).values())
+        if most - least < 4 * len(cells):
+            return _counted(cells.cast(pa.int64()), least, most)
     found = cells.dictionary_encode()
     return found.indices.cast(pa.int32()).fill_null(ABSENT).to_numpy(), found.dictionary
 
@@ -96,6 +100,16 @@ def places(text: pa.Array, known: pa.Array) -> Int32[np.ndarray, " text"]:
 def are_empty(ids: Ids) -> Bool[np.ndarray, " rows"]:
     """Also true for words such as NA, which mean no row unless one has that key."""
     return ids.spread(are_gaps(ids.text), True)
+
+
+def _counted(cells: pa.Array, least: int, most: int) -> tuple[Int32[np.ndarray, " rows"], pa.Array]:
+    """Ids that count rows index a table, which takes a fraction of hashing's time and memory."""
+    offsets = pc.subtract(cells, least).fill_null(ABSENT).to_numpy()
+    is_used = np.zeros(most - least + 2, bool)
+    is_used[offsets] = True
+    codes = is_used.cumsum(dtype=np.int32) - 1
+    codes[ABSENT] = ABSENT
+    return codes[offsets], pa.array(np.flatnonzero(is_used[:-1]) + least)
 
 
 def _without_exponents(text: pa.Array) -> pa.Array:

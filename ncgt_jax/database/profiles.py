@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from jaxtyping import Int64
 
 from ncgt_jax.database import keys
-from ncgt_jax.tables.ids import ABSENT, as_integers
+from ncgt_jax.tables.ids import ABSENT, INTEGER, as_integers
 from ncgt_jax.tables.table import Table, are_gaps, matches
 
 _COMPARED = 5000  # Distinct values of a column.
@@ -58,12 +58,15 @@ class Profile:
 
     def within(self, key: "Profile") -> Overlap:
         if not len(self.counts) or not len(key.counts):
-            return Overlap(*[float(not len(self.counts))] * 2)
+            share = float(not len(self.counts))  # An empty column contradicts no name.
+            return Overlap(share, share)
         step = len(self.counts) // _COMPARED + 1
         counts = self.counts[::step]
         if self.numbers is not None and key.numbers is not None:
             return _of_numbers(self.numbers[::step], counts, key.numbers)
         text = self.text[::step]
+        if key.numbers is not None and not matches(text, INTEGER).any():
+            return Overlap(0, 0)
         is_found = keys.places(text, key.text) != ABSENT
         # Grades and small counts are also among the keys of other things.
         is_telling = bool(matches(text.filter(is_found), r"^\D.|.\D|.{5}").any())

@@ -65,14 +65,15 @@ def read_database(
         tables, specs = as_stored(tables, stated, config, notes)
     else:
         specs = settle(tables, stated, declared, config, notes)
-    found, empties = _with_keys(tables, specs, config, notes), {}
+    found = _with_keys(tables, specs, config, notes)
+    empties: dict[tuple[str, str], Bool[np.ndarray, " rows"]] = {}
     for name in specs:
         found[name] = _with_references(name, tables, specs, found, empties)
     for name in specs:
         table = tables.pop(name)  # Its memory is needed for the next.
         spec = specs[name] if like else with_columns(table, specs[name], config)
         found[name], specs[name] = _with_values(
-            table, spec, found[name], config, like and like.tables[name]
+            table, spec, found[name], config, like.tables[name] if like else None
         )
     schema = DatabaseSchema(specs)
     _require_one_clock(schema)

@@ -19,7 +19,7 @@ TIME = "time"  # The role of the columns that date a table.
 UTC = "UTC"  # As a column's zone: its times have none, and are to be taken as UTC.
 # The types of times that are written as numbers.
 UNIX_TYPES = "unix_s", "unix_ms", "unix_us", "unix_ns"
-NUMBERED_TIMES = *UNIX_TYPES, "yyyymmdd", "year"
+NUMBERED_TIMES = *UNIX_TYPES, "excel", "yyyymmdd", "year"
 _COLUMN_CHOICES = {
     "role": (FEATURE, LEFT_OUT, TIME, SPLIT),
     "type": (

@@ -36,7 +36,7 @@ def settle(
         spec = _as_headed(table, spec.changed(columns=own.columns, split=own.split))
         columns = dict(spec.columns)
         for column, fields in settings[name].items():
-            columns[column] = columns.get(column, Column())._replace(**{"why": ""} | fields)
+            columns[column] = columns.get(column, Column())._replace(why="")._replace(**fields)
         excluded = {each for each, fields in settings[name].items() if fields["role"] == LEFT_OUT}
         references = {each: to for each, to in spec.references.items() if each not in excluded}
         specs[name] = spec.changed(columns=columns, references=references)
@@ -139,7 +139,8 @@ def _with_targets(
     name: str, tables: Mapping[str, Table], specs: Mapping[str, TableSpec]
 ) -> TableSpec:
     """Checks what the references go to. `matches` keeps only those that go to no key."""
-    spec, matches = specs[name], {}
+    spec = specs[name]
+    matches: dict[str, str] = {}
     for column, parent in spec.references.items():
         where = f"The reference {name}.{column} goes to {parent!r}"
         if parent not in tables:

@@ -13,9 +13,9 @@ def table_lines(database: Database, name: str) -> list[str]:
     rows, spec = database.tables[name], database.schema.tables[name]
     key = f"key {listed(spec.key)}" if spec.key else "no key"
     lines = [_time_line(rows, spec)] if rows.is_dated else []
-    for column, link in rows.references.items():
-        target = ".".join(filter(None, [link.table, spec.matches.get(column)]))
-        lines.append(f"{column!r} -> {target}: {link.empty:,} empty, {link.dangling:,} dangling")
+    for each, link in rows.references.items():
+        target = ".".join(filter(None, [link.table, spec.matches.get(each)]))
+        lines.append(f"{each!r} -> {target}: {link.empty:,} empty, {link.dangling:,} dangling")
     groups = collections.defaultdict(list)
     for each, column in spec.columns.items():
         if column.role == FEATURE:

@@ -26,6 +26,7 @@ from ncgt_jax.wording import counted, examples
 
 _YEAR_1, _YEAR_10000 = -719_162 * MICROSECONDS_A_DAY, 2_932_897 * MICROSECONDS_A_DAY
 _NANOSECONDS = dict(zip(UNIX_TYPES, (10**9, 10**6, 10**3, 1), strict=True))
+_EXCEL_1970 = 25_569
 _SECONDS = {"s|secs?|seconds?": 1, "mins?|minutes?": 60, "h|hrs?|hours?": 3600}
 _SECONDS |= {"d|days?": 86_400, "w|wks?|weeks?": 604_800}
 
@@ -92,7 +93,7 @@ def time_column_of(table: Table, config: DataConfig) -> str:
 
     name, doubt = infer_time(table, "", list(table.columns), config, is_event=True)
     if doubt:
-        raise NcgtError(f"{table.name}: {doubt} Call the one that dates the rows 'time'.")
+        raise NcgtError(f"{table.name}: {doubt} Call the rows' time 'timestamp', and no other.")
     return name
 
 
@@ -178,6 +179,8 @@ def _numbered_type(table: Table, name: str, is_sure: bool) -> str:
     usual = float(np.median(values))
     if values.min() >= 19_000_101 and values.max() <= 21_001_231 and (values % 100 <= 31).all():
         return "yyyymmdd"
+    if {"date", "at"} & set(words(name)) and values.min() >= 20_000 and values.max() < 80_000:
+        return "excel"
     if is_sure and "year" in words(name) and values.max() < 10_000:
         return "year"
     power = int(np.searchsorted([1e11, 1e14, 1e17], usual))
@@ -192,7 +195,7 @@ def _numbered_type(table: Table, name: str, is_sure: bool) -> str:
 
 def _numbered(table: Table, name: str, kind: str) -> Times:
     cells = table.columns[name]
-    if kind not in UNIX_TYPES:
+    if kind in ("year", "yyyymmdd"):
         pattern = r"^(\d{4})$" if kind == "year" else r"^(\d{4})(\d\d)(\d\d)$"
         text = plainly(table.text(name))
         text = pc.replace_substring_regex(
@@ -200,7 +203,10 @@ def _numbered(table: Table, name: str, kind: str) -> Times:
         )
         return dates.read_times(Table(table.name, {name: text}), name, Column(type="date"))
     values, is_word = plain_numbers(table, name)
-    ticks = values * (_NANOSECONDS[kind] / 1000)
+    if kind == "excel":  # Its days have about a millisecond's precision.
+        ticks = np.rint((values - _EXCEL_1970) * 86_400_000) * 1000
+    else:
+        ticks = values * (_NANOSECONDS[kind] / 1000)
     is_known = ~np.isnan(values)
     ticks = np.rint(np.nan_to_num(ticks).clip(ALWAYS, NEVER)).astype(np.int64)
     if kind == "unix_ns" and not pa.types.is_floating(cells.type):

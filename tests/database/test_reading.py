@@ -77,6 +77,11 @@ def test_unix_times(unit, scale, spell):
 def test_other_numbers_as_times():
     days = from_database(visits(date=[20240131, 20240201, 20240301])).tables["visits"].times
     assert days.tolist() == ticks("2024-01-31", "2024-02-01", "2024-03-01")
+    days = from_database(visits(created_at=[45292, 45292.5, 45293])).tables["visits"].times
+    assert days.tolist() == ticks("2024-01-01", "2024-01-01 12:00", "2024-01-02")
+    for cells in [1, 2, 3], ["1x2024"] * 3:
+        with pytest.raises(NcgtError, match="visits: 'time'"):
+            from_database(visits(time=cells))
     assert not from_database(visits(lap_time=[91.5, 92.0, 90.1])).is_dated
     with pytest.raises(NcgtError, match="different units"):
         from_database(visits(time=[1_700_000_000, 1_700_000_000_000, 1_700_000_000_001]))
