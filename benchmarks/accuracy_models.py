@@ -16,8 +16,6 @@ GRAPH_BERT = "recipe", "encoder_off", "gcn", "mlp", "semantic", "hybrid", "paper
 _GRAPH_BERT_ONLY = "planetoid/pubmed", "cora", "citeseer", "pubmed"
 _CURRENT_ONLY = "minesweeper", "tolokers", "tolokers_table"
 _ON_EVERY_TASK = "auto", "transformer", "no_edges", "no_layers", "lightgbm"
-# The candidate of configs/auto.py that is the model `transformer`.
-TRANSFORMER_CANDIDATE = "structure"
 
 PEERS: dict[str, dict[str, Any]] = {
     "lightgbm": {"learning_rate": 0.05, "feature_fraction": 0.7, "max_steps": 1000, "patience": 50},
@@ -76,7 +74,7 @@ def seeds_of(name: str, model: str) -> int:
     data_set = DATA_SETS[name]
     if model in GRAPH_BERT or model == data_set.recipe:
         return data_set.seeds
-    return 1 if data_set.splits > 1 else min(data_set.seeds, 5)
+    return 1 if data_set.splits > 1 else min(data_set.seeds, 3 if model == "auto" else 5)
 
 
 def trial_size(name: str, model: str) -> tuple[int, int]:
@@ -94,7 +92,10 @@ def config_of(name: str, model: str) -> Config:
         return load_config(model)
     if model in CURRENT:
         control = {"no_edges": {"model.use_edges": False}, "no_layers": {"model.layers": 0}}
-        transformer = load_config("auto").updated({"model.architecture": "context_transformer"})
+        fixed = {"train.budget": 0, "train.max_steps": 1500, "train.alternatives": ()}
+        transformer = load_config("auto").updated(
+            {"model.architecture": "context_transformer"} | fixed
+        )
         return transformer.updated(control.get(model, {}))
     if model in ("gcn", "mlp"):
         return Config().updated({"model.architecture": model})

@@ -14,15 +14,11 @@ from accuracy_sets import DATA_SETS, columns_of, fingerprint_of, graph_of
 import ncgt_jax
 from ncgt_jax import Config, Graph
 from ncgt_jax.commands.startup import start_jax
-from ncgt_jax.config.variants import Variant
 from ncgt_jax.storage import fingerprint
 
 _PEER_FILES = {"lightgbm": "boosted_trees.py", "residual_gcn": "residual_gcn.py"}
 # Reading is left out, since the data has a fingerprint of its own.
-_OUR_FILES = (
-    *(f"{each}/**/*.py" for each in ("architectures", "inputs", "selector", "tasks", "training")),
-    *(f"jobs/{each}.py" for each in ("scoring", "setup", "train", "variants")),
-)
+_OUR_FOLDERS = "architectures", "describe", "learners", "selector", "tasks", "training"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +56,7 @@ def code_version(model: str) -> str:
         files = [Path(__file__).with_name(_PEER_FILES[model])]
     else:
         package = Path(ncgt_jax.__file__).parent
-        files = sorted(file for pattern in _OUR_FILES for file in package.glob(pattern))
+        files = sorted(file for each in _OUR_FOLDERS for file in package.glob(f"{each}/**/*.py"))
     return fingerprint([file.read_text(encoding="utf-8") for file in files])[:16]
 
 
@@ -97,27 +93,20 @@ def _jax_device() -> str:
     return jax.devices()[0].device_kind
 
 
-def _ours(run: Run, graph: Graph) -> tuple[dict[str, str], dict[str, list[float]]]:
+def _ours(run: Run, graph: Graph) -> tuple[dict[str, Any], dict[str, list[float]]]:
     facts = {"device": _jax_device()}
     model = ncgt_jax.fit(graph, run.config())
     results = model._run.results  # `evaluate` would compute them again, and lacks the variants.
-    if run.model == "auto":
-        facts["kept"] = _kept(run.config(), model.config.model.architecture, results)
     keys = [f"{part}_{metric}" for part, metric in _wanted(graph, *OURS_ONLY)]
     scores = {key: results[key]["per_seed"] for key in keys if key in results}
     if "brier" in (guessing := results["guessing"]):
         scores[f"{guessing['split']}_base_rate_brier"] = [guessing["brier"]] * run.seeds
-    return facts, scores
-
-
-def _kept(config: Config, architecture: str, results: dict[str, Any]) -> str:
-    """The candidate's name. The results list none where only one suited the task."""
-    names = [each.get("name") for each in results.get("variants", []) if each["kept"]] or [
-        variant.name
-        for variant in map(Variant.parse, config.train.alternatives)
-        if variant.settings.get("model.architecture") == architecture
-    ]
-    return next(filter(None, names), architecture)
+    for part, found in results.get("parts", {}).items():  # Means over the seeds.
+        scores |= {f"test_{part}_{name}": [found[name]] for name in metrics_of(graph)}
+    weights = {
+        each["name"]: each.get("weight") for each in results.get("variants", []) if "name" in each
+    }
+    return facts | ({"weights": weights} if weights else {}), scores
 
 
 def _peer(run: Run, graph: Graph) -> tuple[dict[str, str], dict[str, list[float]]]:

@@ -1,13 +1,12 @@
 """What is still to run for one model on one data set, and the recording of what has run."""
 
-import dataclasses
 import json
 import statistics
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import accuracy_records as records
-from accuracy_models import TRANSFORMER_CANDIDATE, seeds_of, trial_size, trials_of
+from accuracy_models import seeds_of, trial_size, trials_of
 from accuracy_runs import Run, code_version
 from accuracy_sets import DATA_SETS, fingerprint_of
 
@@ -33,7 +32,6 @@ class Study:
     def __init__(self, name: str, model: str, folder: Path, limits: Limits, renew: bool) -> None:
         self.name, self.model = name, model
         self._folder, self._limits, self._renew = folder, limits, renew
-        self.source = "auto" if model == "transformer" else None  # Whose runs can be its own too.
         self._code = code_version(model)
         self._searched = DATA_SETS[name].tuned_on or name
         splits, seeds = trial_size(self._searched, model)
@@ -53,13 +51,7 @@ class Study:
             if untried:
                 return untried
             self._record_search()
-        return [run for run in self._unscored() if not self._from_source(run)]
-
-    def borrow(self) -> None:
-        """Records the splits that the source has already run."""
-        for run in self._unscored() if self.source else []:
-            if result := self._from_source(run):
-                self.record(run, result)
+        return self._unscored()
 
     def record(self, run: Run, result: dict[str, Any]) -> None:
         if run.is_trial:
@@ -76,17 +68,6 @@ class Study:
         ]
         stored = records.read(self._folder, "scores")
         return [run for run in runs if not self._result(stored, run)]
-
-    def _from_source(self, run: Run) -> dict[str, Any]:
-        """Where auto.py kept the transformer, it made the very same run. Its time is not ours."""
-        if not self.source:
-            return {}
-        stored = records.read(self._folder, "scores")
-        result = self._result(stored, dataclasses.replace(run, model=self.source))
-        if result.get("kept") != TRANSFORMER_CANDIDATE:
-            return {}
-        own = {key: value for key, value in result.items() if key not in ("kept", "seconds")}
-        return own | {"taken_from": self.source}
 
     def _run(
         self, name: str, split: int, seeds: int, changes: dict[str, Any], is_trial: bool = False

@@ -28,12 +28,10 @@ class Schedule:
         self.failed: list[Study] = []
         self._waiting = {study: study.missing() for study in studies}
         self._running = dict.fromkeys(studies, 0)
-        for study in studies:
-            study.borrow()
 
     def take(self, last: Study | None) -> tuple[Study, Run] | None:
         """A worker stays with its `last` study if it can, whose programs it has compiled."""
-        ready = [study for study, runs in self._waiting.items() if runs and not self._held(study)]
+        ready = [study for study, runs in self._waiting.items() if runs]
         if not ready:
             return None
         study = last if last in ready else max(ready, key=self._work_for_a_newcomer)
@@ -55,18 +53,6 @@ class Schedule:
             self._waiting[study] or self._running[study] or study in self.failed
         ):
             self._waiting[study] = study.missing()
-        for other, runs in self._waiting.items():
-            if runs and (other.name, other.source) == (study.name, study.model):
-                other.borrow()
-                self._waiting[other] = other.missing()
-
-    def _held(self, study: Study) -> bool:
-        """Until its source has finished, since that may make its runs needless."""
-        return any(
-            (other.name, other.model) == (study.name, study.source)
-            and (runs or self._running[other])
-            for other, runs in self._waiting.items()
-        )
 
     def _work_for_a_newcomer(self, study: Study) -> float:
         runs = self._waiting[study]
@@ -87,7 +73,7 @@ def _summary(result: dict[str, Any]) -> str:
         for key, seeds in result.items()
         if isinstance(seeds, list)
     ]
-    kept = [f"kept {result['kept']}"] if "kept" in result else []
+    kept = [f"weights {result['weights']}"] if "weights" in result else []
     return f"({result['seconds']} s): {', '.join(means + kept)}"
 
 

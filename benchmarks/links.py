@@ -3,7 +3,6 @@
 pip install ".[benchmark]" && python benchmarks/links.py --folder=PATH
 """
 
-import dataclasses
 import json
 import tempfile
 from pathlib import Path
@@ -16,8 +15,7 @@ from measure import Measured, measure, parts_flag, print_table, train_command
 
 import ncgt_jax
 from ncgt_jax.links.classic import classic_scores
-from ncgt_jax.links.linker import Linker
-from ncgt_jax.links.pairs import Ends, pairs_of, seen
+from ncgt_jax.links.pairs import Ends, Pairs, pairs_of, seen, with_pairs
 from ncgt_jax.links.task import ranking_scores
 
 _ALL_SETS = ["usair", "celegans", "power", "yeast", "citeseer_heart"]
@@ -26,8 +24,8 @@ SETS = flags.DEFINE_list("sets", _ALL_SETS, "The folders under links/ to score o
 PARTS = parts_flag("accuracy", "suggestions", "scale")
 _ARXIV_EDGES = "ogbn_arxiv/raw/edge.csv.gz"
 SEEDS, TOP = range(3), 10
-_CONTROLS = {"links.py": {}, "no layers": {"model.layers": 0}}
-_MODELS = [*_CONTROLS, "LightGBM", "resource allocation"]
+_OURS = {"links.py": "", "its trees": "trees", "its transformer": "transformer"}
+MODELS = flags.DEFINE_list("models", [*_OURS, "LightGBM", "resource allocation"], "The columns.")
 
 
 def read(folder: Path) -> ncgt_jax.Graph:
@@ -38,22 +36,17 @@ def read(folder: Path) -> ncgt_jax.Graph:
     )
 
 
-def scores_by_seed(graph: ncgt_jax.Graph, model: str, pairs: Ends) -> list[np.ndarray]:
+def scores_by_seed(graph: ncgt_jax.Graph, pairs: Ends) -> dict[str, list[np.ndarray]]:
     """Every model describes the pairs on the training edges alone."""
-    nothing = pairs_of(graph).test[:0]
-    known = dataclasses.replace(graph, pairs=pairs_of(graph)._replace(val=nothing, test=nothing))
-    if model == "LightGBM":
+    known = seen(with_pairs(graph, Pairs(*pairs_of(graph)[:4])))
+    config = ncgt_jax.load_config("links").updated({"train.num_seeds": len(SEEDS)})
+    parts = ncgt_jax.fit(graph, config)._run.predictor.logits_by_part(known, pairs)
+    found = {title: list(parts[part][..., 0]) for title, part in _OURS.items()}
+    if "LightGBM" in MODELS.value:
         from boosted_pairs import boosted_scorers
 
-        return [scorer(pairs) for scorer in boosted_scorers(known, SEEDS)]
-    if model not in _CONTROLS:
-        return [classic_scores(seen(known), pairs)[model]]
-    changes = _CONTROLS[model] | {"train.num_seeds": len(SEEDS)}
-    run = ncgt_jax.fit(graph, ncgt_jax.load_config("links").updated(changes))._run
-    alone = (
-        dataclasses.replace(run, best={seed: best}) for seed, best in run.predictor.best.items()
-    )
-    return [Linker(each, known).logits(pairs) for each in alone]
+        found["LightGBM"] = [scorer(pairs) for scorer in boosted_scorers(known, SEEDS)]
+    return found | {title: [each] for title, each in classic_scores(known, pairs).items()}
 
 
 def hard_negatives(folder: Path, graph: ncgt_jax.Graph) -> np.ndarray:
@@ -75,8 +68,9 @@ def accuracy(_: Path) -> None:
         test = pairs_of(graph).test
         hard = hard_negatives(folder, graph) if has_hard else np.zeros((0, 2, 2), int)
         cells: dict[str, list[str]] = {}
-        for model in _MODELS:
-            found = scores_by_seed(graph, model, np.vstack([test[:, :2], hard.reshape(-1, 2)]))
+        by_model = scores_by_seed(graph, np.vstack([test[:, :2], hard.reshape(-1, 2)]))
+        for model in MODELS.value:
+            found = by_model[model]
             by_seed = [ranking_scores(each[: len(test)], test[:, 2] == 1) for each in found]
             figures = {"ROC AUC": [each["roc_auc"] for each in by_seed]}
             if has_hard:
@@ -91,7 +85,7 @@ def accuracy(_: Path) -> None:
             for metric, values in figures.items():
                 cells.setdefault(metric, []).append(shown(values))
         rows += [[name, metric, *each] for metric, each in cells.items()]
-    print_table("Test scores of 3 seeds", ["graph", "score", *_MODELS], rows)
+    print_table("Test scores of 3 seeds", ["graph", "score", *MODELS.value], rows)
 
 
 def cost(step: str, run: Measured) -> list[str]:

@@ -1,4 +1,4 @@
-"""Your own graph, without tuning. Boosted trees and up to three networks, blended on validation.
+"""Your own graph, without tuning. Boosted trees and up to four networks, blended on validation.
 
 python -m ncgt_jax.train --config=configs/auto.py --config.data.nodes=nodes.csv \
     --config.data.edges=edges.csv --config.data.label_column=topic
@@ -8,12 +8,17 @@ STRUCTURE = """
 structure: A transformer reads a node's columns, and the edges and known labels around it. |
 model.architecture=context_transformer
 """
+NO_LAYERS = """
+no layers: The transformer's inputs go straight to its head, which overfits less. |
+model.architecture=context_transformer model.layers=0
+"""
 GRAPH_BERT = """
 model.architecture=graph_bert model.layers=1 model.hidden_size=32 model.mlp_size=32 model.heads=2
 model.readout=target model.residual=context model.use_role=false model.use_labels=false
 model.feature_norm=4 model.dropout=0.5 model.input_dropout=0.5 model.attention_dropout=0
 train.optimizer=adam train.averaging=0 train.patience=0 train.schedule=constant
-train.learning_rate=0.01 train.budget=0 train.max_steps=300 train.epochs=200 train.min_epoch_steps=10
+train.learning_rate=0.01 train.budget=0 train.max_steps=300 train.epochs=200
+train.min_epoch_steps=10
 """
 KEY_FEATURES = f"""
 key features: Graph-Bert picks out the few features that matter, in a node and near it. |
@@ -54,7 +59,7 @@ def get_config() -> dict:
             "schedule": "linear",
             "weight_decay": 0.1,
             "averaging": 0.99,
-            "alternatives": [STRUCTURE, KEY_FEATURES, FEW_LABELS],
+            "alternatives": [STRUCTURE, NO_LAYERS, KEY_FEATURES, FEW_LABELS],
             "drop_losers": True,
         },
         "consistency": {"temperature": 0.3, "confidence": 0.3, "balance": 0.35, "ramp_steps": 80},

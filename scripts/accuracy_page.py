@@ -2,10 +2,9 @@
 
 A table stands between `<!-- ROWS: COLUMN COLUMN ... -->` and `<!-- end -->`. A column is a model,
 `MODEL-MODEL` for their difference, `trials/MODEL` for the size of its search, or one of `runs`,
-`kept`, `published`, `lead` and `base_rate`.
+`its_trees`, `its_transformer`, `published`, `lead` and `base_rate`.
 """
 
-import collections
 import json
 import re
 from pathlib import Path
@@ -73,7 +72,8 @@ TITLES = {
     "mlp": "MLP",
     "paper": "paper's recipe",
     "encoder_off": "encoder off",
-    "kept": "auto.py kept",
+    "its_trees": "its trees",
+    "its_transformer": "its best network",
     "published": "best published",
     "lead": "lead over GCN or MLP",
     "recipe-encoder_off": "the encoder adds",
@@ -136,10 +136,9 @@ class Tables:
         if column == "base_rate":
             guessed = list(tests("auto", f"base_rate_{metric}").values())
             return f"{np.mean(guessed):.{_digits(metric)}f}" if guessed else MISSING
-        if column == "kept":
-            kept = collections.Counter(each["kept"] for each in self._splits(name, "auto").values())
-            counts = (f"{each} ({count})" for each, count in kept.most_common())
-            return ", ".join(counts if len(kept) > 1 else kept) or MISSING
+        if column.startswith("its_"):
+            own = list(tests("auto", f"{column.removeprefix('its_')}_{metric}").values())
+            return f"{np.mean(own):.3f}" if own else MISSING
         if column == "lead":
             better = max(tests("gcn"), tests("mlp"), key=lambda runs: sum(runs.values()))
             return difference(tests("recipe"), better)

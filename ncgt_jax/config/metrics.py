@@ -58,6 +58,6 @@ def spread(per_seed: Sequence[float]) -> dict[str, Any]:
 
 
 def decimals_for(low: float, high: float) -> int:
-    """Those that an interval supports: one digit of its half-width, or two if the first is small."""
+    """Those that show one digit of the interval's half-width, or two if it starts with 1 or 2."""
     half = (high - low) / 2
     return min(6, -math.floor(math.log10(half / 3))) if 0 < half < math.inf else 4

@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.schema.record import FEATURE, LEFT_OUT, SPLIT, Column, _check, filled
+from ncgt_jax.schema.record import FEATURE, LEFT_OUT, SPLIT, Column, check_fields, filled
 from ncgt_jax.storage import write_text
 from ncgt_jax.tables.files import existing_file, reading
 
@@ -104,7 +104,7 @@ def write_schema(path: str | os.PathLike, schema: DatabaseSchema) -> None:
 def _spec(fields: Any, where: str) -> TableSpec:
     if isinstance(fields, dict) and isinstance(key := fields.get("key"), str):
         fields = fields | {"key": [key] * bool(key)}
-    _check(fields, _FIELDS, where)
+    check_fields(fields, _FIELDS, where)
     links = (name for field in ("references", "matches") for name in fields.get(field, {}).values())
     if not all(isinstance(name, str) for name in (*fields.get("key", []), *links)):
         raise NcgtError(
@@ -126,5 +126,5 @@ def _spec(fields: Any, where: str) -> TableSpec:
 def _column(fields: Any, where: str) -> Column:
     unused = "unlabelled", "classes", "part", "prefix"
     defaults = {name: each for name, each in Column._field_defaults.items() if name not in unused}
-    _check(fields, defaults, where, **_COLUMN_CHOICES)
+    check_fields(fields, defaults, where, **_COLUMN_CHOICES)
     return Column(**fields)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from scipy import optimize
 
 from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.config import Config
@@ -26,6 +27,7 @@ class Member(NamedTuple):
     name: str  # Of its folder.
     predictor: Any  # Trees or Networks.
     weight: float = 1.0
+    scale: float = 1.0  # Of its logits, so that no member is heard more for being too sure.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,12 +82,12 @@ class Blend(Predictor):
     def save(self, folder: RunFolder) -> None:
         contexts = self.networks[0].setup.contexts if self.networks else Contexts.none()
         folder.write_inputs(Inputs(self.task.graph, contexts, {}))
-        for name, predictor, _ in self.members:
-            predictor.save_part(folder.part(name))
+        for member in self.members:
+            member.predictor.save_part(folder.part(member.name))
         self.save_weights(folder)
 
     def save_weights(self, folder: RunFolder) -> None:
-        folder.write(FILE, {"weights": {name: weight for name, _, weight in self.members}})
+        folder.write(FILE, {each.name: [each.weight, each.scale] for each in self.members})
 
     @property
     def _seeds(self) -> int:
@@ -99,7 +101,7 @@ class Blend(Predictor):
     def _mixed(self, each: list[Outputs]) -> Outputs:
         each = [_mapped(lambda field: field[: self._seeds], outputs) for outputs in each]
         leading = next((outputs for outputs in each if outputs.embedding.shape[-1]), each[0])
-        logits, _, residual, _ = mixed(each, [member.weight for member in self.members])
+        logits, _, residual, _ = mixed(each, [one.weight * one.scale for one in self.members])
         return leading._replace(logits=logits, residual_logits=residual)
 
 
@@ -121,6 +123,18 @@ def _mapped(change: Callable[[np.ndarray], np.ndarray], outputs: Outputs) -> Out
 
 def validation_for(task: Task) -> Examples:
     return task.examples("val").sample(_MOST_OUTPUTS // task.head.outputs + 1)
+
+
+def fit_scale(task: Task, outputs: Outputs, examples: Examples) -> float:
+    """For classes, the inverse of a temperature, weakly pulled towards 1."""
+
+    def cost(logarithm: float) -> float:
+        losses = task.losses(mixed([outputs], [np.exp(logarithm)]), examples)
+        return logarithm**2 + losses @ examples.weights
+
+    if task.loss != "softmax":
+        return 1.0
+    return round(float(np.exp(optimize.minimize_scalar(cost, bounds=(-2, 2)).x)), 3)
 
 
 def fit_weights(task: Task, each: Sequence[Outputs], examples: Examples) -> list[float]:

@@ -10,7 +10,15 @@ from ncgt_jax.deadline import Deadline
 from ncgt_jax.describe.columns import MOST_NARROW
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.learners import trees
-from ncgt_jax.learners.blend import Blend, Member, first_seed, fit_weights, validation_for
+from ncgt_jax.learners.blend import (
+    Blend,
+    Member,
+    first_seed,
+    fit_scale,
+    fit_weights,
+    mixed,
+    validation_for,
+)
 from ncgt_jax.learners.interface import Run
 from ncgt_jax.learners.networks import Networks, Setup
 from ncgt_jax.learners.train import Train
@@ -28,12 +36,13 @@ class Blending(Train):
         return True
 
     def why_unsuited(self, variant: Config) -> str:
-        """Graph-Bert reads features alone, and gains from unlabelled nodes where labels are few."""
-        graph, labels = self.graph, len(self.graph.train)
-        if not self.config.train.drop_losers or variant.model.architecture != "graph_bert":
+        """On a table's few columns with many labels, the trees and the transformer do it all."""
+        graph, labels, model = self.graph, len(self.graph.train), variant.model
+        is_graph_bert = model.architecture == "graph_bert"
+        if not self.config.train.drop_losers or (model.layers and not is_graph_bert):
             return ""
         if graph.encoding.structural:
-            return "there are no features"
+            return "there are no features" * is_graph_bert
         if graph.num_features <= MOST_NARROW and labels > _FEW_LABELS:
             return "it is for wide features, such as words"
         is_many = labels > max(_FEW_LABELS, _FEW_A_CLASS * self.task.head.outputs)
@@ -104,9 +113,11 @@ class Blending(Train):
         anchors = self._val.anchors
         chunks = (each.predictor.only(0).outputs(self.graph, anchors) for each in members)
         each = [first_seed(Outputs.joined(outputs)) for outputs in chunks]
-        weights = fit_weights(self.task, each, self._val)
+        scales = [fit_scale(self.task, outputs, self._val) for outputs in each]
+        scaled = [mixed([outputs], [scale]) for outputs, scale in zip(each, scales, strict=True)]
+        fitted = zip(members, fit_weights(self.task, scaled, self._val), scales, strict=True)
+        weighed = (one._replace(weight=weight, scale=scale) for one, weight, scale in fitted)
         staying = 1 + (members[0].name == trees.NAME)
-        weighed = (one._replace(weight=w) for one, w in zip(members, weights, strict=True))
         return [member for at, member in enumerate(weighed) if member.weight or at < staying]
 
     def _finished(self, member: Member, trials: Trials) -> Member:
@@ -119,7 +130,7 @@ class Blending(Train):
 
     def _candidates(self, tried: list[dict[str, Any]], blend: Blend) -> dict[str, Any]:
         assert self.task.choice
-        weights = {name: weight for name, _, weight in blend.members}
+        weights = {member.name: member.weight for member in blend.members}
         for entry in tried:
             weight = weights.get(entry.pop("folder", trees.NAME), 0.0)
             entry |= {"metric": self.task.choice.name, "kept": weight > 0, "weight": weight}

@@ -63,7 +63,7 @@ class Boosting:
         save: Callable[[int, Grown], None],
         is_late: Callable[[], bool],
     ) -> list[Grown]:
-        """Boosters take a core each, since the threads of one wait for each other at every split."""
+        """Boosters take a core each, as the threads of one wait for each other at every split."""
         at_once, stop = min(usable_cores(), self.count), threading.Event()
 
         def finish(number: int) -> Grown:

@@ -85,11 +85,11 @@ def _predictor(folder: RunFolder, selector: Selector | None) -> Predictor | None
 
     if is_encoder or config.train.learner == "network":
         return networks(folder, config, inputs) or None
-    if config.train.learner == "trees" or not (weights := folder.read(blend.FILE).get("weights")):
+    if config.train.learner == "trees" or not (weights := folder.read(blend.FILE)):
         if folder.results() and config.train.learner == "blend":
             raise NcgtError(f"{folder.path / blend.FILE} is missing. Restore it from a copy.")
         return trees()
-    members = [blend.Member(name, member(name), weight) for name, weight in weights.items()]
+    members = [blend.Member(name, member(name), *own) for name, own in weights.items()]
     if missing := [each.name for each in members if not each.predictor]:
         raise NcgtError(f"{folder.part(missing[0]).path} has no model. Restore it from a copy.")
     return blend.Blend(config, tuple(members))

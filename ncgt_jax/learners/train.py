@@ -41,7 +41,7 @@ class Train(NeuralLearner):
         task, resolved = task_for(graph, config)
         if selector and task.graph.task != "auto":
             raise NcgtError(
-                f"A model of {SUBJECTS[task.graph.task].title} selects its contexts itself. Give no "
+                f"A model of {SUBJECTS[task.graph.task].title} selects its own contexts. Give no "
                 "selector."
             )
         super().__init__(task, config, resolved, selector)

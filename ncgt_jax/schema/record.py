@@ -89,11 +89,11 @@ class Schema:
 
     @classmethod
     def from_json(cls, content: Any, where: str) -> "Schema":
-        _check(content, {"nodes": {}, "edges": {}}, where)
+        check_fields(content, {"nodes": {}, "edges": {}}, where)
         tables = {}
         for name, table in content.items():
             known = {"has_header": True, "columns": {}} | ({"kind": ""} if name == "edges" else {})
-            _check(table, known, f"{where}, [{name}]")
+            check_fields(table, known, f"{where}, [{name}]")
             columns = {
                 heading: _column(fields, name, f"{where}, column {heading!r}")
                 for heading, fields in table.get("columns", {}).items()
@@ -122,12 +122,14 @@ def _shown(column: Column) -> str:
 def _column(fields: Any, table: str, where: str) -> Column:
     types = _TYPES.get(str(fields.get("role", FEATURE)), ()) if isinstance(fields, dict) else ()
     defaults: dict[str, Any] = Column._field_defaults | {"unlabelled": [], "classes": []}
-    _check(fields, defaults, where, role=_ROLES[table], type=types)
+    check_fields(fields, defaults, where, role=_ROLES[table], type=types)
     lists = {name: tuple(map(str, each)) for name, each in fields.items() if isinstance(each, list)}
     return Column(**fields | lists)
 
 
-def _check(given: Any, defaults: dict[str, Any], where: str, **choices: tuple[str, ...]) -> None:
+def check_fields(
+    given: Any, defaults: dict[str, Any], where: str, **choices: tuple[str, ...]
+) -> None:
     if not isinstance(given, dict):
         raise NcgtError(f"{where} must be a table of {listed(defaults)}.")
     for name, value in given.items():
