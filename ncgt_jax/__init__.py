@@ -11,23 +11,29 @@ import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ncgt_jax.api import fit, load, pretrain
+    from ncgt_jax.api import fit, forecast, load, pretrain
     from ncgt_jax.config import Config, load_config
+    from ncgt_jax.database.example_files import from_examples
+    from ncgt_jax.database.reading import from_database
+    from ncgt_jax.database.record import Database
     from ncgt_jax.errors import NcgtError
     from ncgt_jax.estimators import NodeClassifier, NodeRegressor
-    from ncgt_jax.graph.memory import from_arrays, from_frames, from_jraph, from_networkx, from_pyg
+    from ncgt_jax.graph.memory import from_arrays, from_jraph, from_networkx, from_pyg
     from ncgt_jax.graph.record import Graph
     from ncgt_jax.links.reading import from_links
     from ncgt_jax.model import Model
-    from ncgt_jax.reading import load_graph
+    from ncgt_jax.reading import from_frames, load_graph
     from ncgt_jax.selector import Selector, select_contexts
 
 _HOMES = {
-    "api": ("fit", "load", "pretrain"),
+    "api": ("fit", "forecast", "load", "pretrain"),
     "model": ("Model",),
     "config": ("Config", "load_config"),
-    "reading": ("load_graph",),
-    "graph.memory": ("from_arrays", "from_frames", "from_jraph", "from_networkx", "from_pyg"),
+    "reading": ("from_frames", "load_graph"),
+    "database.reading": ("from_database",),
+    "database.record": ("Database",),
+    "database.example_files": ("from_examples",),
+    "graph.memory": ("from_arrays", "from_jraph", "from_networkx", "from_pyg"),
     "links.reading": ("from_links",),
     "errors": ("NcgtError",),
     "estimators": ("NodeClassifier", "NodeRegressor"),

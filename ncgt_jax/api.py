@@ -1,6 +1,8 @@
 """The Python interface: `fit`, `pretrain` and `load`."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ncgt_jax.config import Config
 from ncgt_jax.config.files import GivenConfig, config_for
@@ -14,8 +16,21 @@ from ncgt_jax.learners.stored import open_run
 from ncgt_jax.model import Model
 from ncgt_jax.selector.interface import SelectorFunction, as_selector
 
+if TYPE_CHECKING:
+    from ncgt_jax.database.record import Database
+    from ncgt_jax.forecasts.model import DatabaseModel
+
 # The graph is given in place of these, and a transform can still be applied.
-_NOT_OF_READING = "source", "nodes", "edges", "features", "transform"
+_NOT_OF_READING = (
+    "source",
+    "nodes",
+    "edges",
+    "features",
+    "transform",
+    "database",
+    "entity",
+    "examples",
+)
 
 
 def fit(
@@ -51,6 +66,58 @@ def pretrain(
     return Model(learner.run_in(workdir))
 
 
+def forecast(
+    database: "Database",
+    entity: str,
+    *,
+    events: str,
+    horizon: Any,
+    measure: str = "any",
+    where: str = "",
+    active: Any = "",
+    active_where: str = "",
+    by: str = "",
+    times: Iterable[Any] = (),
+    config: GivenConfig = "auto",
+    workdir: str | Path | None = None,
+) -> "DatabaseModel":
+    """Train a model of what each row of a table will do next. The examples are made for you.
+
+    Args:
+        database: From `from_database`.
+        entity: The table whose rows are asked about, such as "customers".
+        events: The dated table whose coming rows are the target, such as "invoices".
+        horizon: The length of the coming window, such as "30d".
+        measure: Of an entity's events in that window: "any", "none", "count", "sum:COLUMN" or
+            "mean:COLUMN".
+        where: A SQL condition that an event must meet, such as "rating < 0".
+        active: Learn only from entities with an event in this past time, such as "180d".
+        active_where: The condition on those past events, if it is not `where`.
+        by: The events' column that refers to the entity, if several do.
+        times: When examples are made. By default a horizon apart, as far back as the data goes.
+        config: As for `fit`. "quick" gives a first answer in seconds.
+        workdir: As for `fit`.
+
+    Returns:
+        The model. Its `predict()` answers for every entity, just after the last row.
+
+    Raises:
+        NcgtError: If a table, column or condition is wrong, or the data covers too little time.
+    """
+    from ncgt_jax.database.example_files import horizon_of, require_database
+    from ncgt_jax.database.forecast import forecast_examples
+    from ncgt_jax.database.times import duration_text
+
+    question = {"events": events, "measure": measure, "where": where, "by": by}
+    question |= {"active": active and duration_text(active, "active"), "active_where": active_where}
+    asked = {"forecast": question | {"times": [str(each) for each in times]}}
+    whole = config_for(config).updated(asked | {"task.horizon": duration_text(horizon, "horizon")})
+    require_database(database)
+    span = horizon_of(whole.task.horizon)
+    examples = forecast_examples(database, entity, whole.forecast, span, whole.data)
+    return fit(examples, whole, workdir=workdir)  # type: ignore[return-value]
+
+
 def load(workdir: str | Path, *, selector: SelectorFunction | None = None) -> Model:
     """Restores a run. One that used its own selector needs it again for other nodes."""
     return _model_of(open_run(workdir, as_selector(selector)))
@@ -64,16 +131,18 @@ def _prepared(caller: str, graph: Graph, given: GivenConfig) -> tuple[Graph, Con
     if not isinstance(graph, Graph):
         raise NcgtError(
             f"{caller} takes a Graph, not a {type(graph).__name__}. Build one with "
-            "ncgt_jax.from_frames, from_links, from_arrays, from_networkx, from_pyg or from_jraph."
+            "ncgt_jax.from_frames, from_links, from_examples, from_arrays, from_networkx, "
+            "from_pyg or from_jraph."
         )
-    config = config_for(given, graph.task)
+    config = config_for(given, graph.task if graph.task in TASKS else "auto")
     if config.train.learner != "trees":
         from ncgt_jax.architectures.hardware import require_runtime
 
         require_runtime(config.runtime)
     free = _NOT_OF_READING + (TASKS[config.task.kind].reads if config.task.kind in TASKS else ())
+    read_with = graph.encoding.config.changed()
     for name, value in config.data.changed().items():
-        if name not in free and value != getattr(graph.encoding.config, name):
+        if name not in free and value != read_with.get(name):
             raise NcgtError(
                 f"data.{name} acts while a graph is read, and this one was read without it. Give "
                 f"{name}= to from_frames, from_links or whichever function built the graph."

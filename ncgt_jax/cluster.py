@@ -21,7 +21,7 @@ def main(command: Command) -> None:
         graph = (model := open_model(flags.workdir, flags.platform)).graph
         points = model._embeddings_by_seed()
     else:
-        graph = read_graph((config := command.config()).data)
+        graph = read_graph(config := command.config())
         points = ((seed, graph.features) for seed in config.train.seeds)
     command.protect(graph)
     assignments, scores = cluster(graph, points, flags.clusters)

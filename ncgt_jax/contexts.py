@@ -13,7 +13,7 @@ from ncgt_jax.storage import write_arrays
 
 def main(command: Command) -> None:
     config, output = command.config(), command.output(".npz")
-    command.protect(graph := read_graph(config.data))
+    command.protect(graph := read_graph(config))
     contexts = select_contexts(graph, config.context)
     write_arrays(output, contexts._asdict() | {"ids": np.array(graph.ids)})
     command.say(f"Wrote the contexts of {graph.num_nodes:,} nodes to {output}")

@@ -6,7 +6,7 @@ python -m ncgt_jax.evaluate --workdir=runs/NAME --nodes=later_nodes.csv --edges=
 
 from ncgt_jax.analysis.scores import summary_lines
 from ncgt_jax.commands.cli import Command
-from ncgt_jax.commands.questions import later_flags, later_graph
+from ncgt_jax.commands.questions import in_time, later_flags, later_graph
 from ncgt_jax.commands.startup import open_model
 from ncgt_jax.storage import write_json
 
@@ -14,7 +14,7 @@ from ncgt_jax.storage import write_json
 def main(command: Command) -> None:
     output = command.flags.output and command.output(".json")
     model = open_model(command.flags.workdir, command.flags.platform)
-    results = model.evaluate(later_graph(command, model))
+    results = model.evaluate(later_graph(command, model), **in_time(command, model))
     if output:
         write_json(output, results)
     command.say(*summary_lines(results))

@@ -2,6 +2,7 @@
 
 python -m ncgt_jax.predict --workdir=runs/NAME --output=predictions.csv
 python -m ncgt_jax.predict --workdir=runs/LINKS --top=10 --output=suggestions.csv
+python -m ncgt_jax.predict --workdir=runs/CHURN --database=today/ --output=churn.csv
 """
 
 from ncgt_jax.commands import questions
@@ -19,13 +20,14 @@ def main(command: Command) -> None:
     if has_targets and (not has_top or (flags.targets and flags.targets_file)):
         raise NcgtError("Give one of --targets and --targets_file, together with --top.")
     model, ids, graph = questions.question(command)
+    in_time = questions.in_time(command, model)
     if flags.pairs:
         table = model.score_pairs(flags.pairs, graph=graph, **questions.reading_settings(command))
     elif has_top:
         targets = flags.targets or questions.listed_ids(command, model, flags.targets_file)
         table = model.suggest(ids, top=flags.top, targets=targets, graph=graph)
     else:
-        table = model.predict(ids, graph=graph, embeddings=bool(flags.embeddings))
+        table = model.predict(ids, graph=graph, embeddings=bool(flags.embeddings), **in_time)
     questions.answer(command, output, table)
 
 

@@ -9,7 +9,7 @@ from ncgt_jax.commands.startup import read_graph, start_jax
 
 def main(command: Command) -> None:
     config = command.config()
-    graph = read_graph(config.data)
+    graph = read_graph(config)
     start_jax(config.runtime, command.member)
     from ncgt_jax.learners.pretrain import Pretrain
 

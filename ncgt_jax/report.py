@@ -23,7 +23,7 @@ def main(command: Command) -> None:
         report = run_report(model._run, model._findings())
     else:
         config = command.config()
-        report = graph_report(read_graph(config.data), config, command.config_name)
+        report = graph_report(read_graph(config), config, command.config_name)
     write_page(output, report)
     command.say(f"Wrote {output}")
 

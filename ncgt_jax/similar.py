@@ -4,14 +4,14 @@ python -m ncgt_jax.similar --workdir=runs/NAME --ids=31336 --output=similar.csv
 """
 
 from ncgt_jax.commands.cli import Command
-from ncgt_jax.commands.questions import answer, question, question_flags
+from ncgt_jax.commands.questions import answer, in_time, question, question_flags
 
 
 def main(command: Command) -> None:
     output = command.output(".csv", ".parquet")
     top = 10 if command.flags.top is None else command.flags.top
     model, ids, graph = question(command)
-    answer(command, output, model.similar(ids, top=top, graph=graph))
+    answer(command, output, model.similar(ids, top=top, graph=graph, **in_time(command, model)))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from ncgt_jax.progress import timed
 
 def main(command: Command) -> None:
     config = command.config()
-    graph = read_graph(config.data)
+    graph = read_graph(config)
     if config.train.learner != "trees" or command.member:
         start_jax(config.runtime, command.member)
     with timed("import"):

@@ -100,7 +100,7 @@ class GraphFeed:
 
 
 class BaselineArchitecture(Architecture):
-    needs_contexts = False
+    needs_contexts = takes_labels = False
 
     def network(self, head: Head) -> Baseline:
         return Baseline(self.config.model, head.outputs)

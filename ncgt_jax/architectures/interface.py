@@ -88,6 +88,7 @@ class Architecture:
     """
 
     needs_contexts: ClassVar[bool] = True
+    takes_labels: ClassVar[bool] = True  # With model.use_labels.
     reads_raw_columns: ClassVar[bool] = False
     # The settings that decide the shapes and the meaning of the weights that it can hand over.
     shaping: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ncgt_jax.analysis.predict import embeddings_by_seed
-from ncgt_jax.config import Config
+from ncgt_jax.config import Config, TaskConfig
 from ncgt_jax.config.sweeps import Cell
 from ncgt_jax.deadline import Deadline
 from ncgt_jax.errors import NcgtError
@@ -63,6 +63,10 @@ class CellRunner:
                 failures += "error" in record
         return failures
 
+    def _data(self, config: Config) -> Graph:
+        asked = TaskConfig(horizon=config.task.horizon)
+        return self._graph(Config(data=config.data, forecast=config.forecast, task=asked))
+
     def _is_finished(self, cell: Cell) -> bool:
         if "results" not in (record := self._folder.record(cell.config)):
             return False
@@ -73,7 +77,7 @@ class CellRunner:
         return True
 
     def _fingerprint(self, config: Config) -> str:
-        data = self._graph(config.data).fingerprint
+        data = self._data(config).fingerprint
         if not config.train.pretrained:
             return data
         return fingerprint(data, Encoders(open_run(config.train.pretrained)).fingerprint())
@@ -85,7 +89,7 @@ class CellRunner:
             return {
                 "data_fingerprint": self._fingerprint(config),
                 "epsilon": epsilon,
-                "results": self._results(self._graph(config.data), config),
+                "results": self._results(self._data(config), config),
             }
         except Exception as error:  # One cell, out of memory for example, must not end the rest.
             _log.warning("The cell %s failed: %s", cell, error)

@@ -27,6 +27,9 @@ _OVERRIDE = "config."
 _FIRST_SETTINGS = (  # What a first run on one's own tables may need, in the order of --help.
     "data.nodes",
     "data.edges",
+    "data.database",
+    "data.entity",
+    "data.examples",
     "data.schema",
     "data.id_column",
     "data.label_column",
@@ -35,7 +38,11 @@ _FIRST_SETTINGS = (  # What a first run on one's own tables may need, in the ord
     "data.split_column",
     "data.text_columns",
     "data.exclude_columns",
+    "forecast.events",
+    "forecast.measure",
+    "task.horizon",
     "task.kind",
+    "train.seconds",
     "train.num_seeds",
 )
 _OUT_OF_MEMORY = re.compile(r"out.of.memory|RESOURCE_EXHAUSTED.*alloc", re.IGNORECASE)

@@ -25,6 +25,7 @@ def question_flags(command: Command) -> None:
     command.flag("output", str, "The .csv or .parquet file to write.", required=True)
     command.flag("ids", tuple, "Only these nodes, separated by commas.")
     command.flag("ids_file", str, "Only these nodes: a file with an id a line, or a table.")
+    command.flag("at", str, "With a model of a database: the time; by default its last row's.")
     later_flags(command)
 
 
@@ -32,6 +33,8 @@ def later_flags(command: Command) -> None:
     command.flag("nodes", str, "A changed graph's whole node table.")
     command.flag("target_nodes", str, "With two-sided links, that of the targets' side.")
     command.flag("edges", str, "A changed graph's whole edge table.")
+    command.flag("database", str, "With a model of a database: today's, whole.")
+    command.flag("examples", str, "With a model of a database: a table of ids and times.")
     command.flag("features", str, "A changed graph's features.")
     command.flag("encoding", str, "Of those that are saved as text; by default as in training.")
     command.flag("decimal_mark", str, "Their . or , if it is not that of training.")
@@ -52,7 +55,9 @@ def question(command: Command) -> tuple["Model", list[str] | None, Graph | None]
 def later_graph(command: Command, model: "Model") -> Graph | None:
     """If the flags give one. It also keeps --output from replacing an input."""
     flags = command.flags
-    files = (name for name in (*_PARTS, "ids_file", "pairs", "targets_file") if name in flags)
+    files = (
+        name for name in (*_PARTS, "ids_file", "pairs", "targets_file", "examples") if name in flags
+    )
     if flags.output:
         command.protect(model.graph, *(flags[name].value for name in files))
     if not (changed := {name: flags[name].value for name in _PARTS if flags[name].value}):
@@ -60,6 +65,23 @@ def later_graph(command: Command, model: "Model") -> Graph | None:
     graph = model._changed_graph(**changed, **reading_settings(command))
     command.say(*describe(graph))
     return graph
+
+
+def in_time(command: Command, model: "Model") -> dict[str, Any]:
+    """What the flags give a model of a database, as the arguments of its calls."""
+    flags = command.flags
+    names = (name for name in ("database", "examples", "at") if name in flags)
+    given = {name: flags[name].value for name in names if flags[name].value}
+    if given and model.graph.task != "rows":
+        raise NcgtError(
+            f"--{min(given)} is for a model that was trained on a database, or in time."
+        )
+    is_folder = flags.database and Path(flags.database).expanduser().is_dir()
+    if is_folder and flags.output and (output := Path(flags.output).expanduser()).is_file():
+        is_inside = output.resolve().parent == Path(flags.database).expanduser().resolve()
+        if is_inside and output.stem in model.graph.database.tables:  # type: ignore[attr-defined]
+            raise NcgtError(f"--output={output} is one of the inputs. Choose another.")
+    return given | reading_settings(command) if given else {}
 
 
 def answer(command: Command, output: Path, table: "pd.DataFrame") -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ncgt_jax.commands import peers
-from ncgt_jax.config import DataConfig, RuntimeConfig
+from ncgt_jax.config import Config, RuntimeConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.graph.summary import describe
@@ -29,7 +29,7 @@ _log = logging.getLogger(__name__)
 _MOST_CPU_DEVICES = 16  # By default. Beyond it, shards of the papers' batches are a few nodes.
 
 
-def read_graph(config: DataConfig) -> Graph:
+def read_graph(config: Config) -> Graph:
     with timed("read"):
         graph = load_graph(config)
         _log.info("%s", "\n".join(describe(graph)))

@@ -7,6 +7,7 @@ from ncgt_jax.config.schema import (
     Config,
     ConsistencyConfig,
     ContextConfig,
+    ForecastConfig,
     ModelConfig,
     PretrainConfig,
     RuntimeConfig,

@@ -5,9 +5,10 @@ from typing import Any
 
 from ncgt_jax.config.settings import Section, setting
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.urls import without_password
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class DataConfig(Section):
     source: str = setting("", "A data set's name, or the path of one in a published form.")
     transform: str = setting(
@@ -66,10 +67,14 @@ class DataConfig(Section):
     nodes_from_edges: bool = setting(False, "Keep ids that only edges have, as unlabelled nodes.")
 
     def changed(self) -> dict[str, Any]:
-        """The settings that differ from their defaults."""
-        return {
-            name: each for name, each in vars(self).items() if each != getattr(DataConfig, name)
-        }
+        """The settings that differ from their defaults. They get stored, so without a password."""
+        found = vars(self) | {"database": without_password(self.database)}
+        return {name: each for name, each in found.items() if each != getattr(DataConfig, name)}
+
+    def __repr__(self) -> str:
+        return (
+            f"DataConfig({', '.join(f'{name}={each!r}' for name, each in self.changed().items())})"
+        )
 
     def check_together(self) -> None:
         try:

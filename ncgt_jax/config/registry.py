@@ -20,6 +20,7 @@ class Subject(NamedTuple):
     summariser: str  # What trees read.
     model: str
     architecture: str = ""  # The one network that can read them, if model.architecture cannot.
+    check: str = ""  # A function of the task and the config, which may refuse them.
 
 
 def resolve(home: str) -> Any:
@@ -71,6 +72,13 @@ TASKS = {
 }
 SUBJECTS = {  # By a graph's `task`.
     "auto": Subject("nodes", "describe.summary:NodeSummariser", "model:Model"),
+    "rows": Subject(
+        "a database's rows",
+        "describe.rows.summary:RowSummariser",
+        "forecasts.model:DatabaseModel",
+        "architectures.row_transformer:RowArchitecture",
+        "forecasts.leaks:refuse_leaks",
+    ),
     "links": Subject(
         "links",
         "links.summary:PairSummariser",

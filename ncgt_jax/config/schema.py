@@ -6,6 +6,7 @@ the old one goes into the module of the last released format, in runs/.
 
 import collections
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from ncgt_jax.config.registry import ARCHITECTURES, CONTEXT_TRANSFORMER_ONLY, TA
 from ncgt_jax.config.settings import Section, parse_value, setting
 from ncgt_jax.config.variants import Variant
 from ncgt_jax.errors import NcgtError, did_you_mean
+from ncgt_jax.urls import without_password
 
 MAX_CANDIDATES = 10_000
 _VARIED_SECTIONS = "model", "train", "consistency"
@@ -45,6 +47,7 @@ class TaskConfig(Section):
         0.0, "Set the threshold for this recall; 0 is the best F1.", least=0.0, most=1.0
     )
 
+    horizon: str = setting("", "How long after an example's time its target is known, such as 30d.")
     all_labels: bool = setting(
         True, "Predictions for unlabelled and new nodes also read validation and test labels."
     )
@@ -53,6 +56,26 @@ class TaskConfig(Section):
         if self.min_precision and self.min_recall:
             raise NcgtError(
                 "One threshold can meet task.min_precision or task.min_recall. Set one."
+            )
+
+
+@dataclasses.dataclass(frozen=True)
+class ForecastConfig(Section):
+    """A question about what each row of `data.entity` does within `task.horizon`."""
+
+    events: str = setting("", "The table whose coming rows are the target.")
+    measure: str = setting("any", "Of those rows: any, none, count, sum:COLUMN or mean:COLUMN.")
+    where: str = setting("", "A SQL condition on the events, such as rating < 0.")
+    active: str = setting("", "Ask only about rows with an event in this past time, such as 180d.")
+    active_where: str = setting("", "The condition for being active, if not that of where.")
+    by: str = setting("", "The events' reference to the entity, if they have several.")
+    times: tuple[str, ...] = setting((), "When examples are made; by default a horizon apart.")
+
+    def check_together(self) -> None:
+        if not re.fullmatch("any|none|count|(sum|mean):.+", self.measure):
+            raise NcgtError(
+                f"forecast.measure cannot be {self.measure!r}: choose from any, none, count, "
+                "sum:COLUMN and mean:COLUMN."
             )
 
 
@@ -329,6 +352,7 @@ class Config:
     runtime: RuntimeConfig = dataclasses.field(default_factory=RuntimeConfig)
     task: TaskConfig = dataclasses.field(default_factory=TaskConfig)
     trees: TreesConfig = dataclasses.field(default_factory=TreesConfig)
+    forecast: ForecastConfig = dataclasses.field(default_factory=ForecastConfig)
 
     def updated(self, settings: Mapping[str, Any]) -> "Config":
         """A copy with other settings, nested (`{"context": {"k": 7}}`) or dotted.
@@ -371,13 +395,14 @@ class Config:
     def as_json(self) -> dict[str, Any]:
         """To be stored, and so without a database's password."""
         content = dataclasses.asdict(self)
+        content["data"]["database"] = without_password(self.data.database)
         return content
 
     def changed(self, *prefixes: str) -> dict[str, Any]:
         """The settings that start so and differ from their defaults, by dotted name."""
         return {
             name: value
-            for name, value in flatten(dataclasses.asdict(self)).items()
+            for name, value in flatten(self.as_json()).items()
             if value != SETTINGS[name].default and name.startswith(prefixes)
         }
 

@@ -163,9 +163,7 @@ def _with_values(
         if column.role == FEATURE:
             hashes = hashes + hashing.of_values(name, *values[name])
     is_dated = bool(spec.time_columns)
-    rows = rows._replace(
-        times=times, hashes=hashing.mixed(hashes), columns=values, is_dated=is_dated
-    )
+    rows = rows._replace(times=times, hashes=hashes, columns=values, is_dated=is_dated)
     return rows, spec.changed(columns=columns)
 
 

@@ -136,6 +136,12 @@ def parse_duration(value: Any, name: str) -> int:
     )
 
 
+def duration_text(value: Any, name: str) -> str:
+    """As a setting holds it."""
+    microseconds = parse_duration(value, name)
+    return value if isinstance(value, str) else f"{microseconds / 1e6:f}s"
+
+
 def shown_time(time: int) -> str:
     """As 2024-01-31, with the time of day unless it is midnight."""
     if not ALWAYS < time < NEVER:

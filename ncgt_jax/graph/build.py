@@ -75,7 +75,7 @@ def build_graph(
         schema=dataclasses.replace(schema, nodes=own),
         encoding=encoding,
         columns={each.source.name: each.raw for each in encoded if each.raw is not None},
-        **_labelling(table, key, own, like, notes),
+        **labelling_of(table, key, own, like, notes),
         notes=tuple(notes),
     )
     splits = {name: own.columns[name] for name in own.named(SPLIT)}
@@ -163,7 +163,7 @@ def _old_matrix(like: Graph, ids: tuple[str, ...]) -> Features:
     return like.features[old_rows][:, :width]
 
 
-def _labelling(
+def labelling_of(
     table: Table, key: str, schema: TableSchema, like: Graph | None, notes: list[str]
 ) -> dict[str, Any]:
     """Fields of a Graph. A later table's classes and labels are those of training."""

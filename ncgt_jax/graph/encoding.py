@@ -33,6 +33,7 @@ class Encoding(NamedTuple):
     id_type: str = ""  # Arrow's name for it; empty if the table was text.
     label_type: str = ""
     is_split_drawn: bool = False
+    edge_time: str = ""  # The column that dates the edges, if the labels have no time to go by.
     settings: Mapping[str, Any] = {}  # The data settings that the graph was read with.
     files: tuple[str, ...] = ()  # Digests of the files that were read.
 

@@ -29,9 +29,22 @@ def refuse_leaks(graph: Graph) -> None:
 
     An amount with a threshold that parts the classes may be an honest cause, and gets a warning.
     """
+    copies, separating = given_away_by(graph)
+    if copies:
+        raise NcgtError(
+            f"The target is given away by {examples(copies, 10)} alone. If that will not be known "
+            "when predicting, remove it or list it in data.exclude_columns. If it will, list it in "
+            "data.include_columns. In Python these go to the function that reads the graph."
+        )
+    if separating:
+        _log.warning("Warning: %s alone all but decides the target.", examples(separating, 10))
+
+
+def given_away_by(graph: Graph) -> tuple[list[str], list[str]]:
+    """The columns that are copies of the target, and those that part its classes."""
     rows, targets = np.union1d(graph.train, graph.val), graph.targets
     if graph.encoding.structural or graph.encoding.config.source or len(rows) < _FEWEST_ALIKE:
-        return
+        return [], []
     width = sum(min(source.width, _MOST_TAKEN_APART) for source, _ in graph.sources)
     most = _MOST_COMPARED // (width * (len(targets.names) if targets else 1))
     # In a random order, or nodes that tie in a column would be compared in the order of their ids.
@@ -53,14 +66,7 @@ def refuse_leaks(graph: Graph) -> None:
         elif len(told := _given_away(values, truth, is_numbers)):
             is_copy = is_numbers or source.categories or _is_copy(values, truth[:, told[0]])
             (copies if is_copy else separating).append(name)
-    if copies:
-        raise NcgtError(
-            f"The target is given away by {examples(copies, 10)} alone. If that will not be known "
-            "when predicting, remove it or list it in data.exclude_columns. If it will, list it in "
-            "data.include_columns. In Python these go to the function that reads the graph."
-        )
-    if separating:
-        _log.warning("Warning: %s alone all but decides the target.", examples(separating, 10))
+    return copies, separating
 
 
 def _columns(graph: Graph, rows: Rows) -> Iterator[tuple[str, Source, Features]]:

@@ -34,7 +34,7 @@ from ncgt_jax.tables.names import name_key
 from ncgt_jax.tables.read import read_table
 from ncgt_jax.wording import WARNING, counted, examples
 
-_OF_FILES = "source", "nodes", "edges", "features", "split_index"
+_OF_FILES = "source", "nodes", "edges", "features", "split_index", "database", "entity", "examples"
 _OF_LINKS = "link_kind", "target_nodes", "val_pairs", "test_pairs"
 _OF_LATER_TABLES = (
     *("id_column", "label_column", "split_column", "edge_columns", "unlabelled", "classes"),
@@ -46,19 +46,11 @@ _SPARE_ROWS = 10
 _log = logging.getLogger(__name__)
 
 
-def from_frames(
-    nodes: Any, edges: Any, *, features: Any = None, like: Graph | None = None, **settings: Any
-) -> Graph:
-    """From a node table and an edge table: data frames, dictionaries of columns, or paths.
-
-    If `nodes` is None, the nodes are the ids in the edges.
-    """
-    for name in settings.keys() & set(_OF_LINKS):
+def config_for(
+    settings: dict[str, Any], like: Graph | None, is_for_links: bool = False
+) -> DataConfig:
+    for name in settings.keys() & set(_OF_LINKS) if not is_for_links else ():
         raise NcgtError(f"{name} is for predicting links: read the graph with from_links.")
-    return with_warnings(build_graph(nodes, edges, features, config_for(settings, like), like))
-
-
-def config_for(settings: dict[str, Any], like: Graph | None) -> DataConfig:
     known = {field.name for field in dataclasses.fields(DataConfig)} - set(_OF_FILES)
     for name in settings:
         if name not in known:
@@ -67,6 +59,12 @@ def config_for(settings: dict[str, Any], like: Graph | None) -> DataConfig:
         if like and name not in _OF_LATER_TABLES:
             raise NcgtError(f"{name!r} cannot be set together with like, whose schema is used.")
     return later_config(like, **settings) if like else DataConfig(**settings)
+
+
+def _from_tables(
+    nodes: Any, edges: Any, *, features: Any = None, like: Graph | None = None, **settings: Any
+) -> Graph:
+    return with_warnings(build_graph(nodes, edges, features, config_for(settings, like), like))
 
 
 def with_warnings(graph: Graph) -> Graph:
@@ -121,7 +119,7 @@ def from_arrays(
         if targets.keys() != set(names):
             targets = dict(zip(names, targets.values(), strict=True))
     nodes = read_table(columns | targets, "node").changed(has_ids=ids is not None)
-    return from_frames(nodes, links, features=features, like=like, **settings)
+    return _from_tables(nodes, links, features=features, like=like, **settings)
 
 
 def from_networkx(
@@ -152,7 +150,7 @@ def from_networkx(
     links = Links(edges.name, next(ends), next(ends), weights)
     nodes = nodes.changed(columns=columns, notes=edges.notes)
     settings.setdefault("id_column", NETWORKX_IDS)
-    return from_frames(nodes, links, features=features, like=like, **settings)
+    return _from_tables(nodes, links, features=features, like=like, **settings)
 
 
 def from_jraph(graph: Any, labels: Any = None, *, features: Any = None, **arguments: Any) -> Graph:
@@ -279,7 +277,7 @@ def _count_nodes(links: Links, adjacency: int | None, features: Any, **columns: 
     if not sizes and num_nodes > 2 * used + _SPARE_ROWS:
         raise NcgtError(
             f"The pairs name {counted(used, 'node')}, but row number {num_nodes - 1:,} would make "
-            f"{num_nodes:,}. Correct it, give ids, or use from_frames(None, pairs)."
+            f"{num_nodes:,}. Correct it, give ids, or use _from_tables(None, pairs)."
         )
     return num_nodes
 

@@ -10,6 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Bool, Float, Int
 
+from ncgt_jax.config import Config
+from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.encoding import MATRIX, Encoding, Source
 from ncgt_jax.schema.record import Schema
 from ncgt_jax.storage import fingerprint
@@ -67,6 +69,14 @@ class Graph:
     of_task: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # Arrays, or JSON.
 
     unit: ClassVar[str] = "nodes"  # What its examples are called.
+
+    @classmethod
+    def of_edges(cls, ends: Int[np.ndarray, "2 edges"], nodes: int) -> "Graph":
+        """Unweighted, and with nothing else."""
+        adjacency = sp.csr_array((np.ones(ends.shape[1], bool), tuple(ends)), (nodes, nodes))
+        none, labels = np.zeros(0, np.int32), np.full(nodes, UNLABELLED, np.int32)
+        features = np.zeros((nodes, 0), np.float32)
+        return cls(adjacency.astype(np.float32), features, labels, none, none, none, (), ())
 
     @property
     def num_nodes(self) -> int:
@@ -132,6 +142,32 @@ class Graph:
     def groups(self, rows: Rows) -> Int[np.ndarray, " rows"]:
         """The same number for examples whose errors go together."""
         return rows
+
+    def periods(self, rows: Rows) -> dict[str, Rows]:
+        """Places among these rows, by the title of their period, where examples have times."""
+        return {}
+
+    def overview(self) -> list[str]:
+        """The first lines of the data summary, where they are not those of a graph."""
+        return []
+
+    @property
+    def lacks_times(self) -> bool:
+        """Whether the data is dated and the labels are not, so that training must ask."""
+        return bool(self.encoding.edge_time)
+
+    def prepared(self, config: Config) -> "Graph":
+        """To be trained on with these settings."""
+        if config.task.horizon:
+            raise NcgtError("task.horizon needs labels with a time. Name it in data.time_column.")
+        if self.lacks_times:
+            raise NcgtError(
+                f"The edges are dated by {self.encoding.edge_time!r}, but the labels have no time, so "
+                "later edges could give them away. Name the node table's column that says when each "
+                "label was asked for in data.time_column or, if the labels do not depend on time, "
+                "set data.time_column=none. In Python these go to from_frames."
+            )
+        return self
 
     @functools.cached_property
     def unlabelled_fingerprint(self) -> str:

@@ -9,8 +9,9 @@ from ncgt_jax.wording import counted, examples
 
 def describe(graph: Graph) -> list[str]:
     """Lines on the nodes and edges, features, classes and splits, then the reader's notes."""
-    lines = [_structure(graph), *([] if graph.encoding.structural else [_features(graph)])]
-    if graph.task == "auto":
+    lines = graph.overview() or [_structure(graph)]
+    lines += [] if graph.encoding.structural else [_features(graph)]
+    if graph.task in ("auto", "rows"):
         train, val, test = map(len, (graph.train, graph.val, graph.test))
         lines += [_classes(graph), f"Split: {train:,} train, {val:,} validation, {test:,} test."]
     return [*lines, *graph.notes]
@@ -38,7 +39,7 @@ def _features(graph: Graph) -> str:
 
 
 def _classes(graph: Graph) -> str:
-    nodes = counted(int(graph.is_labelled.sum()), "labelled node")
+    nodes = counted(int(graph.is_labelled.sum()), f"labelled {graph.unit[:-1]}")
     if graph.targets:
         kind, names, values = graph.targets
         if kind == "numbers":

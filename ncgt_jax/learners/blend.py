@@ -32,7 +32,7 @@ class Member(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Blend(Predictor):
-    """Each seed blends its members' same seed. The best network comes before the others."""
+    """Each seed blends its members' same seed. Trees come first, and then the best transformer."""
 
     whole: Config
     members: tuple[Member, ...]
@@ -52,6 +52,10 @@ class Blend(Predictor):
     @property
     def networks(self) -> tuple[Any, ...]:
         return tuple(each for member in self.members for each in member.predictor.networks)
+
+    @property
+    def trees(self) -> Any:
+        return self.members[0].predictor.trees
 
     def facts(self) -> dict[str, list[int]]:
         facts = (self.networks or [self.members[0].predictor])[0].facts()

@@ -41,7 +41,7 @@ class Blending(Train):
         is_graph_bert = model.architecture == "graph_bert"
         if not self.config.train.drop_losers or (model.layers and not is_graph_bert):
             return ""
-        if graph.encoding.structural:
+        if graph.encoding.structural:  # As are examples about a database.
             return "there are no features" * is_graph_bert
         if graph.num_features <= MOST_NARROW and labels > _FEW_LABELS:
             return "it is for wide features, such as words"
@@ -94,7 +94,7 @@ class Blending(Train):
         return setup
 
     def _tried(self, trials: Trials, setup: Setup, may_skip: bool) -> list[Member]:
-        """Those that stayed in the race, the best first."""
+        """Those that stayed in the race, the best transformer first."""
         setups, found = self.setups(setup), {}
         for text, each in setups.items():
             if (may_skip or found) and trials.deadline.is_within(SECONDS_TO_START):
@@ -104,10 +104,11 @@ class Blending(Train):
                 Networks(each, {}).save_setup(trials.folder.part(name))
             if best := trials.run(text, loop, len(setups)):
                 found[text] = Member(name, Networks(each, best))
-        return [found[text] for text in trials.ranked() if text in found]
+        ranked = [found[text] for text in trials.ranked() if text in found]
+        return sorted(ranked, key=lambda member: not member.predictor.config.model.has_encoder)
 
     def _weighed(self, members: list[Member]) -> list[Member]:
-        """The trees and the best network stay even without weight, to be scored and to embed."""
+        """The trees and the best transformer stay even without weight, to be scored and to embed."""
         if len(members) < 2:
             return members
         anchors = self._val.anchors

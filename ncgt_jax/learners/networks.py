@@ -94,7 +94,7 @@ class Setup:
 
     @property
     def reads_labels(self) -> bool:
-        return self.config.model.use_labels and self.architecture.needs_contexts
+        return self.config.model.use_labels and self.architecture.takes_labels
 
     def feed(self) -> Feed:
         with timed("describe"):

@@ -56,6 +56,10 @@ class Trees(Predictor):
     def reads_labels(self) -> bool:
         return self._config.model.use_labels
 
+    @property
+    def trees(self) -> "Trees":
+        return self
+
     def facts(self) -> dict[str, list[int]]:
         """A round of boosting counts as an epoch."""
         seeds = self.grown.values()

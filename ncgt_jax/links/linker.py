@@ -28,11 +28,9 @@ class Linker:
 
     @property
     def describer(self) -> PairDescriber:
-        predictor: Any = self.run.predictor
-        if not predictor.networks:
-            trees = predictor.members[0].predictor if hasattr(predictor, "members") else predictor
-            return trees.summariser(self.graph).describer
-        return predictor.networks[0].setup.moved_to(self.graph).feed().described
+        if networks := self.run.predictor.networks:
+            return networks[0].setup.moved_to(self.graph).feed().described
+        return self.run.predictor.trees.summariser(self.graph).describer
 
     def logits(self, pairs: Ends) -> Float[np.ndarray, " pairs"]:
         """Means over the seeds. A pair that comes twice, either way round, is worked out once."""

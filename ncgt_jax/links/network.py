@@ -61,6 +61,7 @@ class PairFeed:
 
 class PairArchitecture(ContextTransformerArchitecture):
     needs_contexts = False  # A pair's context is selected with its batch.
+    takes_labels = False
     _last: PairFeed | None = None
 
     def network(self, head: Head) -> "PairTransformer":

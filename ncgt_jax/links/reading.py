@@ -72,7 +72,7 @@ def from_links(
         raise NcgtError(f"Links are split by fit: set data.{name} in its config.")
     if like and (not like.of_task or val_pairs is not None or test_pairs is not None):
         raise NcgtError("like must be the graph of a model of links, and takes no held-out pairs.")
-    config = config_for(settings, like)
+    config = config_for(settings, like, is_for_links=True)
     kind = pairs_of(like).kind if like else config.link_kind or "auto"
     given = Given(edges, nodes, target_nodes, features, val_pairs, test_pairs)
     return with_warnings(read_link_graph(given, dataclasses.replace(config, link_kind=kind), like))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from ncgt_jax.config.registry import resolve
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.record import SPLITS, Contexts, Features, Graph, Targets
@@ -41,6 +42,8 @@ def write(folder: Path, inputs: Inputs) -> None:
     arrays |= {"targets": graph.targets.values} if graph.targets else {}
     of_task = {name: each for name, each in graph.of_task.items() if isinstance(each, np.ndarray)}
     arrays |= {f"task_{name}": each for name, each in of_task.items()}
+    if database := getattr(graph, "database", None):
+        resolve("database.storage:write_database")(folder / "database", database)
     write_schema(folder / "schema.toml", graph.schema)
     write_arrays(folder / "graph.npz", arrays)
     write_arrays(folder / "contexts.npz", inputs.contexts._asdict())
@@ -117,7 +120,12 @@ def _graph(
         name: arrays.get(f"task_{name}", tuple(each) if isinstance(each, list) else each)
         for name, each in described["of_task"].items()
     }
-    return Graph(
+    kind, own = Graph, {}
+    if "database" in of_task:  # Arrow is imported only for these.
+        kind = resolve("database.examples:ExampleTable")
+        own = {"database": resolve("database.storage:open_database")(folder / "database")}
+    return kind(
+        **own,
         adjacency=matrix("adjacency", len(described["ids"])),
         features=features,
         labels=arrays["labels"],

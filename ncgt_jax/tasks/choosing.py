@@ -3,7 +3,7 @@
 import logging
 
 from ncgt_jax.config import Config
-from ncgt_jax.config.registry import SUBJECTS, TASKS
+from ncgt_jax.config.registry import SUBJECTS, TASKS, resolve
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.leaks import refuse_leaks
 from ncgt_jax.graph.record import Graph
@@ -17,13 +17,15 @@ _log = logging.getLogger(__name__)
 def task_for(graph: Graph, config: Config) -> tuple[Task, Config]:
     """With the config, in which the kind and the deciding metric are now spelt out."""
     kind = config.task.kind
-    if graph.task not in ("auto", kind):
+    if graph.task in TASKS and graph.task != kind:
         raise NcgtError(
             f"This graph was read for {graph.task}, but task.kind is {kind}. Use "
             f"configs/{graph.task}.py."
         )
+    if kind in SUBJECTS and kind != "auto" and graph.task == "rows":
+        raise NcgtError(f"task.kind={kind} takes an edge table, and these are examples.")
     if kind not in SUBJECTS or kind == "auto":  # The target is the nodes' own.
-        graph = with_validation(read_for(graph, kind))
+        graph = with_validation(read_for(graph.prepared(config), kind))
         found, reason = kind_of(graph) if kind == "auto" or graph.targets else (kind, "")
         if kind not in ("auto", found):
             raise NcgtError(
@@ -33,6 +35,8 @@ def task_for(graph: Graph, config: Config) -> tuple[Task, Config]:
         refuse_leaks(graph)
     task: Task = TASKS[kind].load()(graph, config)
     assert task.choice
+    if check := SUBJECTS[task.graph.task].check:
+        resolve(check)(task, config)
     if config.task.kind == "auto" and not config.data.source:
         _log.info(
             "Task: %s, as the target has %s. Validation %s decides.",

@@ -53,6 +53,11 @@ class Predictor:
         """Its neural parts. The first gives the embeddings and the attention."""
         return ()
 
+    @property
+    def trees(self) -> Any:
+        """Its boosted trees, or None."""
+        return None
+
     def facts(self) -> dict[str, list[int]]:
         """For the results: each seed, and how long it trained."""
         raise NotImplementedError

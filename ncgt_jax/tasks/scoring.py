@@ -1,5 +1,6 @@
 """The final scores of a task on nodes. This is the only place that reads test targets to score."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,6 +58,11 @@ def evaluate_nodes(
             part: {each: score["mean"] for each, score in scored(split, part).items()}
             for part in parts
         }
+    if periods := [
+        *_periods(task, "val", logits, splits, fits),
+        *_periods(task, "test", logits, splits, fits),
+    ]:
+        results["periods"] = periods
     guessing = own.scores(_guesses(task, len(rows)), rows, _calibration_of_guessing(task))
     errors = _errors(own, logits[split][""], rows, fits[""])
     lead = task.choice.merit(results[f"{split}_{name}"]["mean"] - guessing[name])
@@ -66,6 +72,22 @@ def evaluate_nodes(
         "guessing": {"split": split, "is_beaten": lead > 2 * errors.get(_LEAD, 0)} | guessing,
     }
     return with_intervals(results, split, name, errors, len(rows))
+
+
+def _periods(
+    task: "NodeTask",
+    split: str,
+    logits: dict[str, dict[str, np.ndarray]],
+    splits: dict[str, tuple["NodeTask", Rows]],
+    fits: dict[str, list["Calibration"]],
+) -> Iterator[dict[str, Any]]:
+    """The deciding metric in each period of a split, where examples have times."""
+    (own, rows), name = splits[split], task.choice.name
+    for title, places in own.graph.periods(rows).items():
+        seeds = zip(logits[split][""], fits[""], strict=True)
+        scores = [own.scores(seed[places], rows[places], fit).get(name) for seed, fit in seeds]
+        score = None if None in scores else float(np.mean(scores))  # type: ignore[arg-type]
+        yield {"split": split, "period": title, "examples": len(places), "score": score}
 
 
 def _guesses(task: "NodeTask", count: int) -> Float[np.ndarray, "count outputs"]:

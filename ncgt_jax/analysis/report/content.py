@@ -82,4 +82,5 @@ class Report:
     predictions: Predictions | None = None
     embeddings: Embeddings | None = None
     importances: Sequence[dict[str, Any]] = ()  # The largest first.
+    schema_picture: str = ""  # Of a database.
     suggestions: Sequence[Any] = ()  # Explanations of pairs.

@@ -1,5 +1,6 @@
 """The parts of a report that run the model: predictions, their reasons, and embeddings."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,22 +27,31 @@ _MOST_MISTAKES = 10
 _MOST_WORK = 1_000_000  # Nodes x seeds x reasons, where a reason takes passes over the whole graph.
 
 
-def findings(run: Run) -> dict[str, Any]:
+def _explained(run: Run, rows: Rows) -> list[Any]:
+    rows = rows[: _affordable(run)]
+    return explain(run, run.task.graph, rows) if len(rows) else []
+
+
+def findings(
+    run: Run,
+    explained: Callable[[Run, Rows], list[Any]] = _explained,
+    importance: Callable[[Run], Any] = importance,
+) -> dict[str, Any]:
     """As fields of a Report."""
     task, graph, seed = run.task, run.task.graph, run.predictor.facts()["seeds"][leading_seed(run)]
     if not isinstance(task, NodeTask):
         sample = Sample.of(rows_of(graph, None), "node", _MOST_MAPPED)
         return {"embeddings": Embeddings(sample, predict(run, graph, sample.rows).embeddings, seed)}
     test, val = task.rows["test"], task.rows["val"]
-    rows, noun = (test, "test node") if len(test) else (val, "validation node")
-    sample = Sample.of(rows, noun, most_predicted(run))
+    rows, split = (test, "test") if len(test) else (val, "validation")
+    sample = Sample.of(rows, f"{split} {graph.unit[:-1]}", most_predicted(run))
     estimates, vectors = predict(run, graph, sample.rows)
     outcome = _outcome(run, sample.rows, estimates)
     mapped = sample.at_most(_MOST_MAPPED)
     embeddings = Embeddings(mapped, vectors[np.isin(sample.rows, mapped.rows)], seed)
     is_affordable = graph.num_nodes * len(inputs_of(graph)) <= _MOST_PERMUTED
     return {
-        "predictions": _predictions(run, sample, outcome),
+        "predictions": _predictions(run, sample, outcome, explained),
         "embeddings": embeddings if run.predictor.networks else None,
         "importances": importance(run).to_dict("records") if is_affordable else [],
     }
@@ -65,13 +75,13 @@ def _outcome(run: Run, rows: Rows, estimates: Float[np.ndarray, "rows outputs"])
     raise NotImplementedError(f"The report cannot show {task.noun}.")
 
 
-def _predictions(run: Run, sample: Sample, outcome: Outcome) -> Predictions:
+def _predictions(
+    run: Run, sample: Sample, outcome: Outcome, explained: Callable[[Run, Rows], list[Any]]
+) -> Predictions:
     errors = outcome.errors()
     worst = np.argsort(-errors, kind="stable")[:_MOST_MISTAKES]
     worst = worst[errors[worst] > 0]
-    explained = sample.rows[worst[: _affordable(run)]]
-    reasons = explain(run, run.task.graph, explained) if len(explained) else []
-    return Predictions(sample, outcome, worst.tolist(), reasons)
+    return Predictions(sample, outcome, worst.tolist(), explained(run, sample.rows[worst]))
 
 
 def _affordable(run: Run) -> int:

@@ -1,6 +1,5 @@
 """Gathers what a report says. Whatever imports JAX is imported late: a graph alone needs none."""
 
-import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from ncgt_jax.analysis.report.content import (
 )
 from ncgt_jax.config import Config, ContextConfig
 from ncgt_jax.config.schema import flatten, sections_except
+from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import UNLABELLED, Graph, Rows
 from ncgt_jax.graph.targets import read_for
 
@@ -26,6 +26,10 @@ _MOST_PREDICTED, _MOST_PASSES = 50_000, 1_000_000  # A pass is one node through 
 
 
 def graph_report(graph: Graph, config: Config, title: str) -> Report:
+    if graph.task == "rows":
+        raise NcgtError(
+            "A report on a database needs a run. Train first; configs/quick.py is fast."
+        )
     graph = read_for(graph, config.task.kind)
     contexts = _context_analysis(graph, config.context, np.arange(graph.num_nodes))
     return Report(title, graph, config, _settings(config, "context."), contexts)
@@ -54,7 +58,7 @@ def most_predicted(run: "Run") -> int:
 
 def _settings(config: Config, *prefixes: str) -> dict[str, Any]:
     """Most data settings are unset in any one run, so only the changed ones are given."""
-    named = flatten(dataclasses.asdict(config)).items()
+    named = flatten(config.as_json()).items()
     chosen = {name: value for name, value in named if name.startswith(prefixes) and value != ""}
     return config.changed("data.") | chosen
 
@@ -64,7 +68,8 @@ def _run_settings(run: "Run") -> dict[str, Any]:
     if run.task.metrics and config.train.learner == "trees":
         return _settings(config, "task.", "trees.", "train.learner", "train.se", "train.num_seeds")
     if run.task.metrics:
-        sections = sections_except("data", "pretrain", "runtime", "forecast")
+        unused = () if config.forecast.events else ("forecast",)
+        sections = sections_except("data", "pretrain", "runtime", *unused)
     named = _settings(config, *sections, "train.num_seeds")
     if config.train.learner != "blend":
         named = {name: value for name, value in named.items() if not name.startswith("trees.")}

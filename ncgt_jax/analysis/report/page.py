@@ -43,6 +43,8 @@ def render(report: Report) -> str:
         summary=describe(report.graph),
         changed=report.config.changed(""),
         classes=classes,
+        one=report.graph.unit[:-1],
+        many=report.graph.unit,
         outcome=outcome,
         figures=outcome and outcome.figures(),
         **_context_figures(report, classes),
@@ -110,6 +112,7 @@ def _template() -> jinja2.Template:
         "by_effect": lambda nodes: sorted(nodes, key=lambda node: -abs(node["effect"])),
         "missing": pd.isna,
         "counted": counted,
+        "moment": lambda time: "–" if pd.isna(time) else str(time).removesuffix(" 00:00:00"),
     }
     environment.globals |= {
         "ARCHITECTURES": ARCHITECTURES,

@@ -1,0 +1,1 @@
+"""What a model is told of a database's row at a time."""

@@ -1,0 +1,122 @@
+"""From what a user asks, such as ids and a time, to examples that a trained model can describe."""
+
+import dataclasses
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ncgt_jax.analysis.predict import id_texts
+from ncgt_jax.config import DataConfig
+from ncgt_jax.database.example_files import read_examples, require_same_clock, without_time
+from ncgt_jax.database.examples import ExampleTable, unlabelled
+from ncgt_jax.database.reading import read_database
+from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database
+from ncgt_jax.database.times import parse_time, shown_time
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.tables.table import text_column
+from ncgt_jax.wording import counted
+
+_log = logging.getLogger(__name__)
+
+
+def later_settings(trained: ExampleTable, **given: Any) -> DataConfig:
+    kept = {name: getattr(trained.encoding.config, name) for name in ("encoding", "drop")}
+    return DataConfig(**kept | given)
+
+
+def later_database(trained: ExampleTable, source: Any, config: DataConfig) -> Database:
+    """`source` is a Database that was read like training's, or whatever `from_database` takes."""
+    if source is None:
+        return trained.database
+    if not isinstance(source, Database):
+        source = read_database(source, config, trained.database)
+    if _layout(source) != _layout(trained.database):
+        raise NcgtError(
+            "This database's tables and columns were not read as training's were. Give its path "
+            "or its frames, or read it with from_database(..., like=model.database)."
+        )
+    return source if trained.is_timed else without_time(source)
+
+
+def _layout(database: Database) -> dict[str, Any]:
+    return {
+        name: (
+            {each: link.table for each, link in rows.references.items()},
+            {n: c.type for n, c in rows.columns.items() if n != database.schema.tables[name].split},
+            database.schema.tables[name].time_columns,
+        )
+        for name, rows in database.tables.items()
+    }
+
+
+def from_table(
+    trained: ExampleTable, database: Database, source: Any, config: DataConfig
+) -> ExampleTable:
+    asked = read_examples(database, trained.entity, source, config, trained)
+    if len(undated := np.flatnonzero(asked.times == NEVER)):
+        raise NcgtError(
+            f"The examples have {counted(len(undated), 'row')} without a time, the first being row "
+            f"{undated[0] + 1}. Fill it in, or leave the column out to ask about now."
+        )
+    return asked
+
+
+def at_one_time(
+    trained: ExampleTable, database: Database, ids: Iterable[Any] | None, at: Any
+) -> ExampleTable:
+    """By default every entity that is known by then, and just after the last row."""
+    time, table = _time(trained, database, at), database.tables[trained.entity]
+    assert table.ids is not None
+    if ids is None:
+        names = table.ids.filter(table.times <= time).to_pylist()
+        names.sort(key=lambda name: (len(name), name) if name.isdigit() else (np.inf, name))
+    else:
+        rows = database.rows_of(trained.entity, text_column(given := id_texts(ids)))
+        spelt = zip(rows, given, strict=True)
+        names = [name if row == NO_ROW else table.ids[row].as_py() for row, name in spelt]
+    if not names:
+        cause = f"{trained.entity!r} has no row by {shown_time(time)}"
+        raise NcgtError(f"{'The list of ids is empty' if ids is not None else cause}.")
+    times, blank = np.full(len(names), time), unlabelled(trained, len(names))
+    return ExampleTable.of(database, trained.entity, names, times, blank, trained.encoding)
+
+
+def _time(trained: ExampleTable, database: Database, at: Any) -> int:
+    if not trained.is_timed:
+        if at is not None:
+            raise NcgtError("This model was trained without times, so it takes none.")
+        return ALWAYS
+    if at is None:
+        return database.last_time if database.is_dated else int(trained.times.max())
+    time, has_zone = parse_time(at, "at")
+    if has_zone or len(str(at).strip().removesuffix(" 00:00:00")) > len("2024-01-31"):
+        require_same_clock(has_zone, f"The time {at}", database)
+    return time
+
+
+def warn_of_doubts(trained: ExampleTable, asked: ExampleTable) -> None:
+    if unknown := asked.unknown(np.arange(asked.num_nodes)):
+        _log.warning(
+            "Warning: %s about a row that %r lacks at that time. Each is scored without a past.",
+            counted(unknown, "example"),
+            asked.entity,
+        )
+    last, reach = asked.database.last_time, max(trained.horizon, 0)
+    if asked.database.is_dated and reach and asked.times.max() > last + reach:
+        _log.warning(
+            "Warning: the database ends at %s, and what happened from then to %s counts as "
+            "nothing. Give a newer database.",
+            shown_time(last),
+            shown_time(asked.times.max()),
+        )
+
+
+def as_test(trained: ExampleTable, later: ExampleTable, places: np.ndarray) -> ExampleTable:
+    """`later` holds training's examples and further ones. Its test is the further labelled ones."""
+    is_new = (places >= trained.num_nodes) & later.is_labelled[places]
+    if not is_new.any():
+        _log.info("There is no further labelled example, so training's test is scored.")
+        return later
+    return dataclasses.replace(later.revealed, test=places[is_new].astype(np.int32))

@@ -1,0 +1,219 @@
+"""A trained model of a database's rows, as Python sees it."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+from jaxtyping import Float
+
+from ncgt_jax.analysis import predict
+from ncgt_jax.analysis.similar import require_searchable, similar
+from ncgt_jax.database.example_files import horizon_of
+from ncgt_jax.database.examples import ExampleTable, with_further
+from ncgt_jax.database.forecast import forecast_examples
+from ncgt_jax.database.nodes import read_nodes_and_edges
+from ncgt_jax.database.record import Database
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.forecasts import asking
+from ncgt_jax.graph.record import Graph, Rows
+from ncgt_jax.model import Model
+from ncgt_jax.tasks.interface import NodeTask
+from ncgt_jax.tasks.scoring import evaluate_nodes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class DatabaseModel(Model):
+    """A model of what a database's rows will do. Get one from `forecast`, `fit` or `load`.
+
+    Its calls take a `database`: today's, in any form that `from_database` reads. By default it is
+    the one of training, which the model holds.
+    """
+
+    @property
+    def graph(self) -> ExampleTable:
+        """The examples that it was trained on."""
+        assert isinstance(self._run.task.graph, ExampleTable)
+        return self._run.task.graph
+
+    @property
+    def database(self) -> Database:
+        """The database that it was trained on."""
+        return self.graph.database
+
+    def predict(
+        self,
+        ids: Iterable[Any] | None = None,
+        *,
+        at: Any = None,
+        examples: Any = None,
+        database: Any = None,
+        graph: Graph | None = None,
+        embeddings: bool = False,
+        **settings: Any,
+    ) -> "pd.DataFrame":
+        """Predict for entities at a time, from the rows dated then or earlier.
+
+        Args:
+            ids: The entities. By default all that are known at that time.
+            at: The time, such as "2011-12-01". By default that of the database's last row.
+            examples: In place of both, a data frame or a path with an id and a `time` in each row.
+            database: A later database.
+            graph: In place of all these, later tables that were read with `like=model.graph`.
+            embeddings: Whether to add each example's embedding.
+            **settings: `encoding`, `decimal_mark` or `date_order`, if not those of training.
+
+        Returns:
+            `id`, `time` and the task's columns, in the order asked. `split` and `known` are filled
+            for the examples of training.
+
+        Raises:
+            NcgtError: If the tables differ from training's, or a time cannot be read.
+        """
+        from ncgt_jax.forecasts.reasons import as_times
+
+        later, places = self._asked(ids, at, examples, database, graph, **settings)
+        found = predict.old_rows(later, places), predict.predict(self._run, later, places)
+        table = predict.as_table(
+            self._run, [later.ids[each] for each in places], *found, embeddings
+        )
+        if later.is_timed:
+            table.insert(1, "time", as_times(later.times[places], later.database))
+        return self._typed(table)
+
+    def embed(
+        self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None, **asked: Any
+    ) -> Float[np.ndarray, "ids hidden"]:
+        """Embeddings, in the order of `predict`'s rows. It takes `at`, `examples` and `database`."""
+        predict.require_embeddings(self._run)
+        return predict.predict(self._run, *self._asked(ids, graph=graph, **asked)).embeddings
+
+    def similar(
+        self,
+        ids: Iterable[Any] | None = None,
+        *,
+        top: int = 10,
+        graph: Graph | None = None,
+        **asked: Any,
+    ) -> "pd.DataFrame":
+        """`source`, `target`, `score` and `rank`: each entity's nearest. It takes `at` and `database`."""
+        database = graph.database if isinstance(graph, ExampleTable) else asked.get("database")
+        database = asking.later_database(self.graph, database, asking.later_settings(self.graph))
+        among = asking.at_one_time(self.graph, database, None, asked.get("at"))
+        require_searchable(among, rows := predict.rows_of(among, ids), top)
+        return self._typed(similar(among, self.embed(graph=among), rows, top))
+
+    def explain(
+        self, id: Any = None, target: Any = None, *, graph: Graph | None = None, **asked: Any
+    ) -> Any:
+        """What one entity's prediction rests on or, without an id, which tables and columns matter.
+
+        Args:
+            id: The entity.
+            **asked: `at` and `database`, as for `predict`.
+
+        Returns:
+            A `RowExplanation`, or a data frame of `source`, `kind` and `importance`.
+        """
+        from ncgt_jax.forecasts import reasons
+
+        if target is not None:
+            return super().explain(id, target)
+        if id is None:
+            return reasons.importance(self._run)
+        later, places = self._asked([id], graph=graph, **asked)
+        ((view, _),) = predict.views(self._run, later, predict.old_rows(later, places[:1]))
+        return reasons.explain(self._run, view, int(places[0]))  # type: ignore[arg-type]
+
+    def evaluate(
+        self,
+        graph: Graph | None = None,
+        *,
+        examples: Any = None,
+        database: Any = None,
+        **settings: Any,
+    ) -> dict[str, Any]:
+        """Score the model afresh, on its own test or on later data.
+
+        Args:
+            graph: Later tables that were read with `like=model.graph`.
+            examples: Later examples with their targets. A forecast makes its own.
+            database: A later database.
+
+        Returns:
+            What results.json holds. The test is the labelled examples that training had not.
+        """
+        if graph is None and examples is None and database is None:
+            return super().evaluate()
+        trained, config = self.graph, asking.later_settings(self.graph, **settings)
+        if graph is None and examples is None:
+            database = asking.later_database(trained, database, config)
+            question = dataclasses.replace(self.config.forecast, times=())
+            graph = dataclasses.replace(trained, database=database)
+            if question.events:
+                span, last = horizon_of(self.config.task.horizon), int(trained.times.max())
+                graph = forecast_examples(database, trained.entity, question, span, config, last)
+            database = None
+        later = asking.as_test(
+            trained, *self._asked(None, None, examples, database, graph, **settings)
+        )
+        task = self._run.task
+        assert isinstance(task, NodeTask)
+        return evaluate_nodes(task, self._run.predictor, None, True, task.on(later))
+
+    def predict_new(self, *arguments: Any, **named: Any) -> NoReturn:
+        raise NcgtError("For a model of a database, give the later one: predict(database=...).")
+
+    def _asked(
+        self,
+        ids: Iterable[Any] | None,
+        at: Any = None,
+        examples: Any = None,
+        database: Any = None,
+        graph: Graph | None = None,
+        **settings: Any,
+    ) -> tuple[ExampleTable, Rows]:
+        """Training's examples with the asked ones, and the places of those."""
+        trained, config = self.graph, asking.later_settings(self.graph, **settings)
+        if examples is not None and (ids is not None or at is not None):
+            raise NcgtError(
+                "The examples say who is asked about and when: give no ids and no time."
+            )
+        if graph is not None and not (isinstance(graph, ExampleTable) and database is None):
+            raise NcgtError(
+                "Give either a database, or a graph that was read with like=model.graph."
+            )
+        database = asking.later_database(trained, graph.database if graph else database, config)
+        own = graph or (
+            trained if trained.of_task.get("is_node_table") else None
+        )  # With its times.
+        if examples is not None:
+            asked = asking.from_table(trained, database, examples, config)
+        elif isinstance(own, ExampleTable) and at is None and ids is None:
+            asked = own.changed(database=database)
+        else:
+            asked = asking.at_one_time(trained, database, ids, at)
+        asking.warn_of_doubts(trained, asked)
+        later, places = with_further(trained, asked)
+        is_trained = later.num_nodes == trained.num_nodes and database is trained.database
+        return trained if is_trained else later, places
+
+    def _changed_graph(self, **given: Any) -> Graph:
+        tables = (given.pop(name, None) for name in ("nodes", "edges", "features"))
+        return read_nodes_and_edges(*tables, asking.later_settings(self.graph, **given), self.graph)
+
+    def _listed_ids(self) -> tuple[list[str], list[str]]:
+        return list(dict.fromkeys(self.graph.ids)), list(self.graph.of_task["columns"]["id"])
+
+    def _findings(self) -> dict[str, Any]:
+        from ncgt_jax.analysis.report.findings import findings
+        from ncgt_jax.forecasts import reasons
+        from ncgt_jax.forecasts.picture import schema_picture
+
+        def explained(run: Any, rows: Rows) -> list[Any]:
+            return [reasons.explain(run, self.graph, int(row)) for row in rows]
+
+        found = findings(self._run, explained, reasons.importance)
+        return found | {"schema_picture": schema_picture(self.database, self.graph.entity)}
