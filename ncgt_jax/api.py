@@ -49,7 +49,7 @@ def fit(
     """
     encoder = pretrained._run if pretrained else None
     learner = learner_for(*_prepared("fit", graph, config), workdir, as_selector(selector), encoder)
-    return _model_of(learner.run_in(workdir))
+    return model_of(learner.run_in(workdir))
 
 
 def pretrain(
@@ -120,10 +120,10 @@ def forecast(
 
 def load(workdir: str | Path, *, selector: SelectorFunction | None = None) -> Model:
     """Restores a run. One that used its own selector needs it again for other nodes."""
-    return _model_of(open_run(workdir, as_selector(selector)))
+    return model_of(open_run(workdir, as_selector(selector)))
 
 
-def _model_of(run: Run) -> Model:
+def model_of(run: Run) -> Model:
     return resolve(SUBJECTS[run.task.graph.task].model)(run)
 
 

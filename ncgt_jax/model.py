@@ -186,6 +186,9 @@ class Model:
 
     # The commands call these.
 
+    def _usual_answer(self) -> "pd.DataFrame":
+        return self.predict()
+
     def _changed_graph(self, **given: Any) -> Graph:
         from ncgt_jax.graph.changed import load_changed_graph
 

@@ -12,7 +12,10 @@ from ncgt_jax.progress import timed
 
 def main(command: Command) -> None:
     config = command.config()
+    output = command.flags.output and command.output(".csv", ".parquet")
     graph = read_graph(config)
+    if output:
+        command.protect(graph)
     if config.train.learner != "trees" or command.member:
         start_jax(config.runtime, command.member)
     with timed("import"):
@@ -22,10 +25,16 @@ def main(command: Command) -> None:
     workdir = command.flags.workdir or job.default_folder(command.config_name)
     run = job.run_in(workdir, seconds_running())
     command.say(*summary_lines(run.results or {}), f"Run folder: {run.path}")
+    if output and not (command.member and command.member.number):
+        from ncgt_jax.api import model_of
+        from ncgt_jax.commands.questions import answer
+
+        answer(command, output, model_of(run)._usual_answer())
 
 
 if __name__ == "__main__":
     train = Command(__doc__, joins_peers=True)
     train.config_flags()
     train.flag("workdir", str, "The run folder; by default one under runs/, named for the job.")
+    train.flag("output", str, "A .csv or .parquet file for the predictions, as predict writes it.")
     train.run(main)

@@ -105,6 +105,15 @@ TRANSFORMER_SETTINGS = {
 }
 
 
+BLEND_SETTINGS = {
+    "context.k": 4,
+    "model": {"hidden_size": 8, "mlp_size": 7, "heads": 2, "layers": 1, "token_noise": 0.0},
+    "train": {"epochs": 8, "min_epoch_steps": 4, "budget": 0, "learning_rate": 0.04},
+    "train.alternatives": (),
+    "trees": {"rounds": 30, "learning_rate": 0.2},
+}
+
+
 def stored_tasks():
     """The reader's settings and tables of each task's stored sample, with gaps and words."""
     nodes, edges = tiny_tables()

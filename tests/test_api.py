@@ -16,7 +16,7 @@ from ncgt_jax import NcgtError, fit, from_frames, load
 from ncgt_jax.analysis.report.gather import run_report
 from ncgt_jax.analysis.report.page import write_page
 from ncgt_jax.graph.related import as_later
-from ncgt_jax.learners.neural import open_run
+from ncgt_jax.learners.stored import open_run
 from ncgt_jax.selector.selection import ContextBuilder
 
 

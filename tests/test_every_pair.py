@@ -1,4 +1,4 @@
-"""What every registered task must do on every registered architecture."""
+"""What every registered task must do on every registered architecture, and with every learner."""
 
 import dataclasses
 import functools
@@ -13,17 +13,37 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from synthetic import LINK_SETTINGS, tiny_links, tiny_task
+from shop import ROW_SETTINGS, shop_examples, shop_tables
+from synthetic import BLEND_SETTINGS, LINK_SETTINGS, tiny_links, tiny_task
 
-from ncgt_jax import Config, NcgtError, fit, from_frames, from_links, load, load_config
+from ncgt_jax import (
+    Config,
+    NcgtError,
+    fit,
+    from_database,
+    from_examples,
+    from_frames,
+    from_links,
+    load,
+    load_config,
+)
+from ncgt_jax.analysis.predict import predict
 from ncgt_jax.config.metrics import METRICS
 from ncgt_jax.config.registry import ARCHITECTURES, TASKS
 from ncgt_jax.errors import Interrupted
+from ncgt_jax.learners import trees
 from ncgt_jax.runs.folder import RunFolder
 from ncgt_jax.training.step import Step
 
 LINKS = "links", "context_transformer"
 PAIRS = [pair for pair in itertools.product(TASKS, ARCHITECTURES) if pair[0] != "links"] + [LINKS]
+IN_TIME = " in time"  # After a task that is asked of a database.
+OTHERS = [
+    *itertools.product(TASKS, ("trees", "blend")),
+    ("classification" + IN_TIME, "blend"),
+    ("regression" + IN_TIME, "trees"),
+    ("multilabel" + IN_TIME, "blend"),
+]
 SETTINGS = {
     "context": {"method": "topological", "k": 4},
     "model": {"hidden_size": 8, "mlp_size": 7, "layers": 1, "dropout": 0.1, "use_labels": True},
@@ -33,13 +53,33 @@ SETTINGS = {
 
 
 @functools.cache
-def trained(task, architecture):
+def trained(task, learner):
+    """`learner` is trees, a blend, or an architecture alone."""
+    own = {"model.architecture": learner}
+    if learner not in ARCHITECTURES:  # A blend's network is then the same as the one alone.
+        own = {"model.architecture": "context_transformer", "train.learner": learner}
+        own |= {"trees": BLEND_SETTINGS["trees"]}
     if task == "links":
-        config = load_config("links").updated(LINK_SETTINGS | {"model.architecture": architecture})
-        return fit(from_links(tiny_links()), config)
+        return fit(from_links(tiny_links()), load_config("links").updated(LINK_SETTINGS | own))
+    if task.endswith(IN_TIME):
+        frame, reading = shop_examples(tables := shop_tables(), task.removesuffix(IN_TIME))
+        examples = from_examples(
+            from_database(tables), "customers", frame, horizon="30d", **reading
+        )
+        return fit(examples, load_config("auto").updated(ROW_SETTINGS | own))
     nodes, edges, reading = tiny_task(task)
-    config = Config().updated(SETTINGS | {"task.kind": task, "model.architecture": architecture})
-    return fit(from_frames(nodes, edges, **reading), config)
+    return fit(
+        from_frames(nodes, edges, **reading), Config().updated(SETTINGS | {"task.kind": task} | own)
+    )
+
+
+def weights(model):
+    predictor = model._run.predictor
+    trees = predictor.trees and [
+        [each.text for each in seed] for seed in predictor.trees.grown.values()
+    ]
+    shares = [member[2:] for member in getattr(predictor, "members", ())]
+    return trees, [networks.best for networks in predictor.networks], shares
 
 
 def curve(model, name):
@@ -61,7 +101,7 @@ def with_wrong_targets(graph, rows):
 
 
 def check_learning(model):
-    results, metric = model._run.results, model._run.predictor.setup.task.metrics[0]
+    results, metric = model._run.results, model._run.task.metrics[0]
     assert results["test_loss"]["mean"] < 0.9 * results["guessing"]["loss"]
     lead = results[f"test_{metric}"]["mean"] - results["guessing"][metric]
     assert METRICS[metric].merit(lead) > 0
@@ -73,8 +113,15 @@ def check_resuming(model, workdir, monkeypatch):
             save(folder, snapshot)
             raise Interrupted("Stopped.")
 
+    def write_and_stop(part, seed, number, grown, write=trees._write):
+        if number:
+            raise Interrupted("Stopped.")
+        write(part, seed, number, grown)
+
     with monkeypatch.context() as patched, pytest.raises(Interrupted):
         patched.setattr(RunFolder, "save", save_and_stop)
+        if not model.history:
+            patched.setattr(trees, "_write", write_and_stop)
         fit(model.graph, model.config.updated({"runtime.checkpoint_seconds": 0}), workdir=workdir)
     started = []
     with monkeypatch.context() as patched:
@@ -82,7 +129,7 @@ def check_resuming(model, workdir, monkeypatch):
         resumed = fit(model.graph, model.config, workdir=workdir)
     assert not started and resumed.history == model.history
     assert resumed._run.results == model._run.results
-    np.testing.assert_equal(resumed._run.predictor.best, model._run.predictor.best)
+    np.testing.assert_equal(weights(resumed), weights(model))
 
 
 def check_predicting(model, loaded, task):
@@ -107,10 +154,15 @@ def check_predicting(model, loaded, task):
 def check_held_out_targets(model):
     graph = model.graph
     other = fit(with_wrong_targets(graph, graph.test), model.config)
-    np.testing.assert_equal(other._run.predictor.best, model._run.predictor.best)
+    np.testing.assert_equal(weights(other), weights(model))
+    np.testing.assert_equal(
+        *(predict(each._run, each.graph, graph.test) for each in (other, model))
+    )
     assert other._run.calibration == model._run.calibration
     assert other._run.results["test_loss"]["mean"] > model._run.results["test_loss"]["mean"]
 
+    if model.config.train.learner != "network":  # Validation also stops trees and weighs blends.
+        return
     other = fit(with_wrong_targets(graph, graph.val), model.config)
     assert curve(other, "train_loss") == curve(model, "train_loss")
     assert curve(other, "val_loss")[-1] > curve(model, "val_loss")[-1]
@@ -123,19 +175,20 @@ def check_held_out_links(model):
         fit(from_links(edges, val_pairs=val, test_pairs=test), model.config)
         for val, test in (near, (near[0], far), (far, near[1]))
     )
-    np.testing.assert_equal(other_test._run.predictor.best, own._run.predictor.best)
+    np.testing.assert_equal(weights(other_test), weights(own))
     assert other_test._run.results["test_loss"]["mean"] > own._run.results["test_loss"]["mean"]
     assert curve(other_val, "train_loss") == curve(own, "train_loss")
-    assert curve(other_val, "val_loss")[-1] > curve(own, "val_loss")[-1]
+    assert other_val._run.results["val_loss"]["mean"] > own._run.results["val_loss"]["mean"]
 
 
 def marked(task, architecture):
     """A GPU is spared the baselines' other tasks."""
-    is_on_gpu = task == "classification" or ARCHITECTURES[architecture].load().needs_contexts
+    is_baseline = architecture in ("mlp", "gcn", "graphsage")
+    is_on_gpu = architecture != "trees" and (task == "classification" or not is_baseline)
     return pytest.param(task, architecture, marks=[pytest.mark.gpu] * is_on_gpu)
 
 
-@pytest.mark.parametrize(("task", "architecture"), [marked(*pair) for pair in PAIRS])
+@pytest.mark.parametrize(("task", "architecture"), [marked(*pair) for pair in PAIRS + OTHERS])
 def test_it_learns_resumes_predicts_and_reads_no_held_out_target(
     task, architecture, tmp_path, monkeypatch
 ):
@@ -145,6 +198,9 @@ def test_it_learns_resumes_predicts_and_reads_no_held_out_target(
     if task == "links":
         assert load(tmp_path).suggest().equals(model.suggest())
         check_held_out_links(model)
+    elif task.endswith(IN_TIME):
+        assert load(tmp_path).predict().equals(model.predict())
+        check_held_out_targets(model)
     else:
         check_predicting(model, load(tmp_path), task)
         check_held_out_targets(model)
@@ -154,6 +210,14 @@ def test_it_learns_resumes_predicts_and_reads_no_held_out_target(
 def test_links_name_the_architecture_that_they_need(architecture):
     with pytest.raises(NcgtError, match=r"links need model\.architecture=context_transformer"):
         trained("links", architecture)
+
+
+# A task's loss and an architecture's inputs are sharded apart, so each needs one turn.
+SHARDED = [
+    *zip(itertools.cycle(("classification", "regression", "multilabel")), ARCHITECTURES),
+    LINKS,
+    ("classification" + IN_TIME, "blend"),
+]
 
 
 def outcome(task, architecture):
@@ -169,10 +233,10 @@ def test_two_devices_give_what_one_does(tmp_path):
         [sys.executable, __file__, tmp_path / "two"], env=os.environ | devices, check=True
     )
     on_two = pickle.loads((tmp_path / "two").read_bytes())
-    for pair in PAIRS:
+    for pair in SHARDED:
         np.testing.assert_allclose(on_two[pair], outcome(*pair), atol=2e-4, err_msg=str(pair))
 
 
 if __name__ == "__main__":
     assert jax.device_count() == 2
-    Path(sys.argv[1]).write_bytes(pickle.dumps({pair: outcome(*pair) for pair in PAIRS}))
+    Path(sys.argv[1]).write_bytes(pickle.dumps({pair: outcome(*pair) for pair in SHARDED}))

@@ -1,6 +1,7 @@
 """From a source to a Database: the schema is settled first, and the tables are then read by it."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from ncgt_jax.schema.record import FEATURE, SPLIT
 from ncgt_jax.tables.table import Table
 from ncgt_jax.wording import counted, drop_hint, examples
 
+_SHIPPED = {"online_retail": Path(__file__).parents[1] / "datasets/bundled/online_retail"}
 SETTINGS = ("schema", "encoding", "decimal_mark", "date_order", "drop", *COLUMN_SETTINGS)
 
 
@@ -29,7 +31,7 @@ def from_database(source: Any, *, like: Database | None = None, **settings: Any)
 
     Args:
         source: A folder of tables, a workbook, a SQLite file, a SQLAlchemy URL of SQLite or
-            PostgreSQL, or a dict from names to data frames or paths.
+            PostgreSQL, or a dict from names to data frames or paths. "online_retail" is included.
         like: A database that was read before. Its schema is obeyed, and nothing is inferred.
         **settings: The data settings `schema`, `encoding`, `decimal_mark`, `date_order`, `drop`,
             `exclude_columns`, `include_columns`, `text_columns` and `categorical_columns`. A
@@ -57,6 +59,8 @@ def read_database(
 ) -> Database:
     """As `from_database`. A `stated` schema takes the place of any schema file."""
     notes: list[str] = []
+    if isinstance(source, str) and source in _SHIPPED and not Path(source).exists():
+        source = _SHIPPED[source]
     stated = (
         like.schema if like else stated or read_schema(config.schema or schema_file(source) or "")
     )

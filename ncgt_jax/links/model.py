@@ -104,6 +104,9 @@ class LinkModel(Model):
     def _evaluate_later(self, graph: Graph) -> dict[str, Any]:
         return self._linker(graph).scores_of_new_links()
 
+    def _usual_answer(self) -> "pd.DataFrame":
+        return self.suggest()
+
     def _changed_graph(self, **given: Any) -> Graph:
         return from_links(**{"edges": None} | given, like=self.graph)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Bool, Float, Float32, Int, Int64
+from jaxtyping import Bool, Float, Float32, Int, Int64, Shaped
 
 from ncgt_jax.database import headings
 from ncgt_jax.database.record import ALWAYS, NEVER, Database, Values
@@ -39,7 +39,7 @@ class Encoded:
     def __init__(
         self,
         name: str,
-        parts: list[tuple[Feature, Float[np.ndarray, " rows"]]],
+        parts: list[tuple[Feature, Shaped[np.ndarray, " rows"]]],
         size: int,
         sample: Int[np.ndarray, " sampled"],
         fitted: Fitted,
@@ -81,7 +81,7 @@ class TableEncoder:
         parts = list(self._parts()) if use_features else []
         return Encoded(self._name, parts, self._rows.size, self._sample, self._fitted)
 
-    def _parts(self) -> Iterator[tuple[Feature, Float[np.ndarray, " rows"]]]:
+    def _parts(self) -> Iterator[tuple[Feature, Shaped[np.ndarray, " rows"]]]:
         links = (
             each for rows in self._database.tables.values() for each in rows.references.values()
         )
@@ -113,7 +113,7 @@ class TableEncoder:
 
     def _numbers(
         self, name: str, values: Float[np.ndarray, " rows"]
-    ) -> Iterator[tuple[Feature, Float[np.ndarray, " rows"]]]:
+    ) -> Iterator[tuple[Feature, Shaped[np.ndarray, " rows"]]]:
         """With flags, whose means are shares: of gaps, of negatives, and of common values."""
         values = values.astype(np.float32)
         sample = values[self._sample]
@@ -160,7 +160,7 @@ class TableEncoder:
 
     def _vectors(
         self, name: str, values: Values
-    ) -> Iterator[tuple[Feature, Float[np.ndarray, " rows"]]]:
+    ) -> Iterator[tuple[Feature, Shaped[np.ndarray, " rows"]]]:
         learn, (kind, cells) = functools.partial(self._learn, name), values
         width = self._width * (1 if self._database.is_dated else 3)  # Then text is all there is.
         if isinstance(cells, np.ndarray):

@@ -88,7 +88,7 @@ class Pasts:
         return rows, times
 
     def known(
-        self, table: str, rows: Int[np.ndarray, "*shape"], times: Int64[np.ndarray, "*#shape"]
+        self, table: str, rows: Int[np.ndarray, "*shape"], times: Int64[np.ndarray, "#*shape"]
     ) -> Int[np.ndarray, "*shape"]:
         """NO_ROW for the rows that come later than their time."""
         return np.where(at(self.database.tables[table].times, rows, NEVER) <= times, rows, NO_ROW)
@@ -97,7 +97,7 @@ class Pasts:
         self,
         steps: tuple[Step, ...],
         rows: Int[np.ndarray, "*shape"],
-        times: Int64[np.ndarray, "*#shape"],
+        times: Int64[np.ndarray, "#*shape"],
     ) -> Int[np.ndarray, "*shape"]:
         for step in steps:
             link = self.database.tables[step.table].references[step.column]

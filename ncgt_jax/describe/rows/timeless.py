@@ -78,10 +78,9 @@ class Nearest:
         self, table: str, rows: Int[np.ndarray, " asked"]
     ) -> dict[str, tuple[Int[np.ndarray, "asked depth"], Float[np.ndarray, "asked depth"]]]:
         """For each table, its nearest rows and their scores. NO_ROW follows the last."""
-        nodes, scores, mask = self._pagerank.top(
-            at(self._nodes[table], rows, 0).astype(np.int32), self._depth
-        )
-        mask, found = mask & (rows != NO_ROW)[:, None], {}
+        nearest = self._pagerank.top(at(self._nodes[table], rows, 0).astype(np.int32), self._depth)
+        mask, found = nearest.mask & (rows != NO_ROW)[:, None], {}
+        nodes, scores = nearest.nodes, np.where(mask, nearest.scores, 0)
         for name, start, stop in zip(self.tables, self._starts, self._starts[1:], strict=False):
             is_its = mask & (nodes >= start) & (nodes < stop)
             order = np.argsort(~is_its, axis=1, kind="stable")
