@@ -23,7 +23,7 @@ def shop_tables(customers=60, seed=0):
         {
             "order_id": np.arange(len(owners)) + 1000,
             "customer_id": [f"c{each}" for each in owners],
-            "time": START + pd.to_timedelta(random.integers(300 * 24, size=len(owners)), "h"),
+            "time": START + pd.to_timedelta(random.integers(300 * 86400, size=len(owners)), "s"),
             "amount": (random.lognormal(size=len(owners)) * 10 * rates[owners]).round(2),
             "channel": random.choice(["web", "shop"], len(owners)),
         }

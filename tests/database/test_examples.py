@@ -148,7 +148,7 @@ def test_a_forecast_has_the_targets_that_pandas_finds(tables, database, measure)
     )
     found = frame_of(forecast_examples(database, "customers", question, MONTH, DataConfig()))
     orders = tables["orders"].query("channel == 'web' and amount > 1")
-    assert found.time.nunique() == 8 and found.time.max() + 30 * DAY <= tables["orders"].time.max()
+    assert found.time.nunique() == 9 and found.time.max() + 30 * DAY <= tables["orders"].time.max()
     for time, own in found.groupby("time"):
         active = orders[orders.time.between(time - 60 * DAY, time, "right")].customer_id.unique()
         coming = orders[orders.time.between(time, time + 30 * DAY, "right")]
@@ -158,6 +158,15 @@ def test_a_forecast_has_the_targets_that_pandas_finds(tables, database, measure)
         expected = expected.get(measure, total / count).dropna().sort_index()
         assert list(own.id) == list(expected.index)
         np.testing.assert_allclose(own.target, expected.astype(float))
+
+
+def test_being_active_can_have_a_condition_of_its_own(database):
+    def asked(**question):
+        question = ForecastConfig("orders", where="amount > 60", active="60d", **question)
+        return forecast_examples(database, "customers", question, MONTH, DataConfig())
+
+    narrow, wide = asked(), asked(active_where="true")
+    assert set(narrow.ids) < set(wide.ids) and wide.labels.sum() > narrow.labels.sum()
 
 
 def test_events_may_reach_the_entity_through_a_parent(tables, database):
@@ -198,7 +207,7 @@ def test_a_condition_cannot_read_a_file(database, tmp_path):
     ("task", "question"),
     [
         ("churn", {"measure": "none", "where": "not cancellation"}),
-        ("spend", {"measure": "sum:amount", "active_where": "cancellation = false"}),
+        ("spend", {"measure": "sum:amount", "where": "cancellation = false"}),
     ],
 )
 def test_the_shipped_shop_gives_its_published_examples(shared, task, question):

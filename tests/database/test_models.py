@@ -30,8 +30,8 @@ def model(tables):
 
 
 def test_the_printed_score_is_what_predict_gets_on_the_database_of_that_day(tables, model):
-    test = shop_examples(tables)[0].query("time == @TIMES[-1]").sample(frac=1, random_state=0)
-    orders = tables["orders"].query("time <= @TIMES[-1]")
+    test = shop_examples(tables)[0].query(f"time == '{TIMES[-1]}'").sample(frac=1, random_state=0)
+    orders = tables["orders"].query(f"time <= '{TIMES[-1]}'")
     lines = tables["lines"][tables["lines"].order_id.isin(orders.order_id)]
     then = tables | {"orders": orders, "lines": lines}
     said = model.predict(examples=test[["customer_id", "time"]], database=then)

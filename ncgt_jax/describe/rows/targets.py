@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int, Int64
+import pyarrow as pa
+from jaxtyping import Int, Int64, UInt64
 
 from ncgt_jax.database import hashing
 from ncgt_jax.database.examples import ExampleTable
@@ -46,7 +47,7 @@ def target_streams(
     closed = np.maximum(
         examples.times[known] + max(examples.horizon, 1), at(entity.times, rows, NEVER)
     )
-    hashes = at(entity.hashes, rows, 0)
+    hashes = _hashes(examples)[known]
 
     def stream(title: str, owner: Owner, *parts: np.ndarray) -> TargetStream:
         own_rows, times, places = parts
@@ -99,8 +100,11 @@ def lags(examples: ExampleTable, span: int) -> Int64[np.ndarray, " examples"]:
 
     After training they go stale, so half of the examples learn to do with stale ones.
     """
-    ids = at(
-        examples.database.tables[examples.entity].hashes, examples.rows, 0
-    ) + examples.times.view(np.uint64)
-    share = hashing.mixed(ids) / 2.0**64
+    share = _hashes(examples) / 2.0**64
     return ((share - 0.5).clip(min=0) * span * (examples.parts == 0)).astype(np.int64)
+
+
+def _hashes(examples: ExampleTable) -> UInt64[np.ndarray, " examples"]:
+    """Of the id and the time alone, since the entity's row may come later."""
+    ids = hashing.of_values("", "text", pa.array(examples.ids))
+    return hashing.mixed(ids + examples.times.view(np.uint64))
