@@ -1,0 +1,1 @@
+"""Links in time: the next link, and suggestions for a coming period."""
