@@ -49,7 +49,7 @@ def epoch(name: str, settings: dict[str, Any]) -> dict:
     with mock.patch("ncgt_jax.training.loop.unload_if_many"):
         _, second = _timed(lambda: loop.run(store))
     seconds = {"epoch": second, "compile": first - second, "describe": describing}
-    return seconds | {"val_accuracy": store.history[-1]["val_accuracy"]}
+    return seconds | {"val_accuracy": store.history()[-1]["val_accuracy"]}
 
 
 def peer(name: str, model: str, changes: dict[str, Any], max_steps: int) -> dict:

@@ -56,8 +56,8 @@ def test_two_classes():
         assert counts == [str((predicted == name).sum()) for name in headings[1:]]
     assert matrix[0][2] != matrix[1][1]  # Or a transposed matrix would pass.
     results = model.evaluate()
-    _, _, guessing, _ = rows(section(text, "scores"))
-    assert guessing[1] == f"{results['guessing']['accuracy']:.3f}"
+    _, _, guessing, _, _, top, *_ = rows(section(text, "scores"))
+    assert guessing[1] == f"{results['guessing']['accuracy']:.2f}" and top[0] == "top 1%"
     assert f"from a probability of {results['calibration']['threshold']:.3f}" in text
     assert "precision-recall" in section(text, "probabilities")
     assert "Main columns" in text and "Main neighbours" not in text

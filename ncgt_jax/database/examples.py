@@ -136,11 +136,13 @@ class ExampleTable(Graph):
 
     def periods(self, rows: Rows) -> dict[str, Rows]:
         times = self.times[rows]
-        count = min(_MOST_PERIODS, len(rows) // _LEAST_IN_A_PERIOD)
-        starts = np.unique(np.sort(times)[np.arange(count) * len(rows) // max(count, 1)])
+        if not self.is_timed:
+            return {}
+        count = int(np.clip(len(rows) // _LEAST_IN_A_PERIOD, 1, _MOST_PERIODS))
+        starts = np.unique(np.sort(times)[np.arange(count) * len(rows) // count])
         places = starts.searchsorted(times, "right") - 1
         found = (np.flatnonzero(places == period) for period in range(len(starts)))
-        return {_span(times[each]): each for each in found if self.is_timed}
+        return {_span(times[each]): each for each in found}
 
     def overview(self) -> list[str]:
         entities, everyone = len(set(self.ids)), np.flatnonzero(self.times != NEVER)

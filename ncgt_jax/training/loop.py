@@ -53,10 +53,10 @@ class Store(Protocol):
 
 class InMemory:
     def __init__(self) -> None:
-        self._history, self._last = list[dict](), Snapshot()
+        self._history, self.last = list[dict](), Snapshot()
 
     def restore(self) -> Snapshot:
-        return self._last
+        return self.last
 
     def record(self, epochs: list[dict]) -> None:
         self._history += epochs
@@ -65,7 +65,7 @@ class InMemory:
         return self._history
 
     def save(self, snapshot: Snapshot) -> None:
-        self._last = snapshot
+        self.last = snapshot
 
 
 class Loop:

@@ -28,7 +28,8 @@ def test_train_then_evaluate_from_the_moved_folder_alone(succeed, tmp_path):
     (workdir,) = tmp_path.glob("runs/tiny-*")
     results = json.loads((workdir / "results.json").read_text())
     accuracy = results["test_accuracy"]
-    assert f"Test accuracy {accuracy['mean']:.4f} ± {accuracy['std']:.4f}" in trained.stdout
+    assert trained.stdout.startswith(f"Test accuracy {accuracy['mean']:.2f} (95% interval")
+    assert f"accuracy {accuracy['mean']:.2f} ± {accuracy['std']:.2f}" in trained.stdout
     assert str(workdir) in trained.stdout and "97 nodes" in trained.stderr
 
     again = succeed("train", config)

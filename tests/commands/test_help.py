@@ -8,5 +8,5 @@ def test_help_opens_with_what_a_newcomer_needs_and_omits_nothing(run_command):
     flags = re.findall(r"^  --(\S+)", result.stdout, re.MULTILINE)
     settings = [flag.removeprefix("config.") for flag in flags if flag.startswith("config.")]
     assert flags[:2] == ["config", "workdir"] and settings[:2] == ["data.nodes", "data.edges"]
-    assert {"data.label_column", "data.split_column", "task.kind"} <= set(settings[:12])
+    assert {"data.label_column", "data.split_column", "task.kind"} <= set(settings[:19])
     assert sorted(settings) == sorted(SETTINGS)

@@ -36,8 +36,9 @@ def printed(program, *arguments, **environment):
         ("train --config=cora_hybrid", {}, "auto None"),
     ],
 )
-def test_only_training_reserves_a_gpu(arguments, environment, expected):
-    assert printed(SHOW_START, *arguments.split(), **environment) == expected.split()
+def test_only_training_reserves_a_gpu(arguments, environment, expected, tiny_run):
+    arguments = [each.replace("=run", f"={tiny_run}") for each in arguments.split()]
+    assert printed(SHOW_START, *arguments, **environment) == expected.split()
 
 
 @pytest.mark.parametrize(

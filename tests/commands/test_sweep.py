@@ -69,6 +69,8 @@ A_CHANGE = {
     "consistency": {"nodes": 7},
     "context": {"k": 7},
     "data": {"split_index": 1},
+    "forecast": {"measure": "count"},
+    "trees": {"leaves": 7},
     "model": {"layers": 3},
     "pretrain": {"epochs": 7},
     "task": {"min_recall": 0.5},

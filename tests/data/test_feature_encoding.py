@@ -10,9 +10,9 @@ import pytest
 from setups import used_columns
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from ncgt_jax import from_arrays, from_frames, from_networkx
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.changed import load_changed_graph
-from ncgt_jax.graph.memory import from_arrays, from_frames, from_networkx
 
 TEXTS = ["the cat sat on the mat", "the dog ate", "", "Cat and\nDOG"]
 

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
+from ncgt_jax import from_arrays, from_frames, from_jraph, from_networkx
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.changed import load_changed_graph
 from ncgt_jax.graph.encoding import Encoding
-from ncgt_jax.graph.memory import from_arrays, from_frames, from_jraph, from_networkx
 from ncgt_jax.graph.related import as_later
 from ncgt_jax.reading import load_graph
 

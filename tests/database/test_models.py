@@ -6,7 +6,7 @@ import sqlite3
 import numpy as np
 import pandas as pd
 import pytest
-from shop import DAY, ROW_SETTINGS, START, shop_examples, shop_tables
+from shop import DAY, ROW_SETTINGS, START, TIMES, shop_examples, shop_tables
 from sklearn.metrics import roc_auc_score
 
 from ncgt_jax import NcgtError, fit, forecast, from_database, from_examples, load, load_config

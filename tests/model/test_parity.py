@@ -98,7 +98,7 @@ def test_gradients_and_adam_losses(residual, storage):
     task, config, weights = reference_task(residual)
     history = InMemory()
     Loop([task], config, lambda *_: weights).run(history)
-    losses = [epoch["train_loss"] for epoch in history.history]
+    losses = [epoch["train_loss"] for epoch in history.history()]
     assert_close(losses, REFERENCE[f"{residual}/losses"])
 
     # After one step Adam's first moment is a tenth of the decayed gradient.
@@ -117,7 +117,9 @@ def test_gradient_accumulation_takes_the_full_batch_step():
     task, config, weights = reference_task("graph_raw", micro_batch=5)
     history = InMemory()
     Loop([task], config, lambda *_: weights).run(history)
-    assert_close([epoch["train_loss"] for epoch in history.history], REFERENCE["graph_raw/losses"])
+    assert_close(
+        [epoch["train_loss"] for epoch in history.history()], REFERENCE["graph_raw/losses"]
+    )
 
 
 @pytest.mark.parametrize("residual", RESIDUALS)

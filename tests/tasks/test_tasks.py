@@ -358,8 +358,9 @@ def test_a_score_that_the_test_nodes_leave_undefined_is_left_out(target, outputs
 def test_a_summary_says_when_the_test_nodes_cannot_judge():
     results = {"seeds": [0], "best_epochs": [1], "val_nodes": 30, "test_nodes": 30}
     results |= {"metric": "roc_auc", "val_roc_auc": spread([0.9]), "test_accuracy": spread([1.0])}
+    results["score"] = {"metric": "roc_auc", "split": "val", "value": 0.9, "low": 0.8, "high": 1}
     lines = summary_lines(results | {"guessing": {"split": "val", "roc_auc": 0.5}})
-    assert "Guessing, on the validation nodes: ROC AUC 0.5000" in lines
+    assert lines[0].startswith("Validation ROC AUC 0.9") and lines[1].endswith("guessing 0.500")
     assert lines[-1].startswith("Warning: there is no test ROC AUC")
 
 

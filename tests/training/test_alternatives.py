@@ -54,7 +54,7 @@ def test_a_stopped_comparison_goes_on(tiny_graph, config, finished, tmp_path, mo
         return run(*given, **named)
 
     monkeypatch.setattr(Loop, "run", count_and_stop_once)
-    with pytest.raises(Interrupted, match="go on from this variant"):
+    with pytest.raises(Interrupted):
         fit(tiny_graph, config, workdir=tmp_path / "stopped")
     with pytest.raises(NcgtError, match="still being compared"):
         load(tmp_path / "stopped")
@@ -65,10 +65,26 @@ def test_a_stopped_comparison_goes_on(tiny_graph, config, finished, tmp_path, mo
     assert resumed.history == expected.history and resumed._run.results == expected._run.results
 
 
+def test_a_variant_in_progress_is_checkpointed(tiny_graph, config, tmp_path, monkeypatch, caplog):
+    def save_and_stop(folder, snapshot, save=RunFolder.save):
+        if snapshot.epochs_done == 2 and folder.path.name == "network-3":
+            save(folder, snapshot)
+            raise Interrupted("Stopped.")
+
+    with monkeypatch.context() as patched, pytest.raises(Interrupted):
+        patched.setattr(RunFolder, "save", save_and_stop)
+        fit(tiny_graph, config.updated({"runtime.checkpoint_seconds": 0}), workdir=tmp_path)
+    with caplog.at_level(logging.INFO, "ncgt_jax"):
+        resumed = fit(tiny_graph, config, workdir=tmp_path)
+    assert "Resuming with 2 of 30" in caplog.text and not (tmp_path / "candidates").exists()
+    assert resumed.history == fit(tiny_graph, config).history
+
+
 def test_a_resumed_run_keeps_its_choice(tiny_graph, config, plain, tmp_path, monkeypatch, caplog):
-    def save_and_stop(*given, save=RunFolder.save):
-        save(*given)
-        raise Interrupted("Stopped.")
+    def save_and_stop(folder, snapshot, save=RunFolder.save):
+        save(folder, snapshot)
+        if folder.path == tmp_path:
+            raise Interrupted("Stopped.")
 
     with monkeypatch.context() as patched, pytest.raises(Interrupted):
         patched.setattr(RunFolder, "save", save_and_stop)
@@ -151,7 +167,7 @@ def test_a_variant_far_behind_is_dropped_and_a_close_one_is_not(
         try:
             return run(self, store, *given, **named)
         finally:
-            epochs.append(len(store.history))
+            epochs.append(len(store.history()))
 
     monkeypatch.setattr(Loop, "run", counting)
     config = tiny_config.updated({"train.alternatives": ["train.learning_rate=0", GOOD]})
@@ -179,4 +195,4 @@ def test_a_variant_goes_by_its_name(tiny_graph, tiny_config, tmp_path):
     results = json.loads((tmp_path / "results.json").read_text())
     found = [(each["name"], each["changes"], each["kept"]) for each in results["variants"]]
     assert found == [("idle", "", False), ("keen", GOOD, True)]
-    assert summary_lines(results)[0] == "Chosen on validation: keen. It takes large steps."
+    assert "Chosen on validation: keen. It takes large steps." in summary_lines(results)

@@ -14,10 +14,10 @@ def models(settings):
     return [variant.model for variant in load_config("auto").updated(settings).variants()]
 
 
-def test_it_has_at_most_three_candidates_each_with_a_name_and_a_sentence(tiny_graph, caplog):
+def test_it_has_at_most_four_candidates_each_with_a_name_and_a_sentence(tiny_graph, caplog):
     config = load_config("auto")
     variants = [Variant.parse(text) for text in config.variants().values()]
-    assert 1 < len({each.name for each in variants}) == len(variants) <= 3
+    assert 1 < len({each.name for each in variants}) == len(variants) <= 4
     assert all(each.name and each.about.endswith(".") for each in variants)
     assert {each.architecture for each in models({})} == {"graph_bert", "context_transformer"}
     assert len(Train(tiny_graph, config).configs) == len(variants) and "ignores" not in caplog.text
@@ -30,26 +30,23 @@ def test_a_given_architecture_is_the_only_one_tried(architecture):
 
 
 def test_the_controls_hold_in_every_candidate_that_has_them():
-    assert [each.layers for each in models({"model.layers": 0})] == [0] * len(models({}))
+    assert [each.layers for each in models({"model.layers": 0})] == [0] * 3
     found = models({"model.use_edges": False})
     assert {each.use_edges for each in found if each.reads("model.use_edges")} == {False}
     (alone,) = models({"model": {"architecture": "context_transformer", "use_edges": False}})
     assert not alone.use_edges
 
 
-def test_it_compares_both_architectures_on_a_number(tmp_path):
+def test_it_blends_trees_and_both_architectures_on_a_number(tmp_path):
     nodes, edges, _ = tiny_task("regression")
     small = {"context.k": 4, "model": {"layers": 1, "hidden_size": 8}, "train.epochs": 6}
     config = load_config("auto").updated(small)
     model = fit(from_frames(nodes, edges), config, workdir=tmp_path)
     results = model._run.results
     # Consistency needs classes.
-    assert len(results["variants"]) == sum(
-        not each.consistency.weight for each in config.variants()
-    )
-    (kept,) = (each for each in results["variants"] if each["kept"])
-    assert kept["score"] == min(each["score"] for each in results["variants"])
-    assert results["val_rmse"]["mean"] == pytest.approx(kept["score"], rel=1e-4)
+    assert [each["name"] for each in results["variants"]] == ["trees", "structure", "key features"]
+    assert sum(each["weight"] for each in results["variants"]) == pytest.approx(1, abs=0.01)
+    assert results["val_rmse"]["mean"] < 1.05 * min(each["score"] for each in results["variants"])
     assert results["guessing"]["is_beaten"] and model.config.task.kind == "regression"
     assert load(tmp_path).predict().equals(model.predict())
 

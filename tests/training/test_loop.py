@@ -12,7 +12,7 @@ from synthetic import PROPAGATED_SETTINGS, RECIPE_SETTINGS
 
 from ncgt_jax import NcgtError, fit, load
 from ncgt_jax.learners.train import Train
-from ncgt_jax.tasks import classes as classification
+from ncgt_jax.tasks import objectives
 from ncgt_jax.training import memory, programs
 from ncgt_jax.training.loop import InMemory
 
@@ -98,9 +98,10 @@ def test_test_labels_change_no_weight_and_no_prediction(tiny_graph, tiny_config,
     assert honest.evaluate()["test_accuracy"] != scrambled.evaluate()["test_accuracy"]
 
 
-@dataclasses.dataclass
 class Keeping(InMemory):
-    saved: list = dataclasses.field(default_factory=list)
+    def __init__(self, saved=()):
+        super().__init__()
+        self.saved = list(saved)
 
     def restore(self):
         return self.saved.pop() if self.saved else super().restore()
@@ -151,7 +152,9 @@ def test_an_epoch_saved_in_pieces_resumes_on_hardware_that_needs_none(
     for snapshot in pieces.saved[:10]:
         done = snapshot.epochs_done
         loop().run(resumed := Keeping(saved=[snapshot]))
-        assert resumed.history == [pytest.approx(each, abs=1e-5) for each in pieces.history[done:]]
+        assert resumed.history() == [
+            pytest.approx(each, abs=1e-5) for each in pieces.history()[done:]
+        ]
 
 
 PATIENCE = 3
@@ -174,25 +177,25 @@ def test_patience_cuts_the_history_short_whatever_the_chunks(tiny_graph, tiny_co
     loop({}).run(whole := InMemory())
     expected, ends = [], {}
     for seed in range(3):
-        scores = curve(whole.history, "val_accuracy", seed)
+        scores = curve(whole.history(), "val_accuracy", seed)
         best = [int(np.argmax(scores[:end])) + 1 for end in range(1, 31)]
         end = next(end for end in range(1, 31) if end - best[end - 1] == PATIENCE or end == 30)
         ends[seed] = best[end - 1], end
-        expected += [epoch for epoch in whole.history if epoch["seed"] == seed][:end]
+        expected += [epoch for epoch in whole.history() if epoch["seed"] == seed][:end]
     assert len(set(ends.values())) > 1 and len(expected) < 60
 
     kept = loop({"train.patience": PATIENCE}).run(in_chunks := InMemory())
     assert {seed: (best.epoch, best.epochs_done) for seed, best in kept.items()} == ends
-    assert by_seed(in_chunks.history) == [pytest.approx(epoch, abs=1e-5) for epoch in expected]
+    assert by_seed(in_chunks.history()) == [pytest.approx(epoch, abs=1e-5) for epoch in expected]
 
     stepwise = loop({"train.patience": PATIENCE, "runtime.checkpoint_seconds": 0})
     np.testing.assert_equal(stepwise.run(store := Keeping()), kept)
-    assert by_seed(store.history) == by_seed(in_chunks.history)
+    assert by_seed(store.history()) == by_seed(in_chunks.history())
     for snapshot in store.saved[::2]:
-        before = store.history[: snapshot.epochs_done]
+        before = store.history()[: snapshot.epochs_done]
         found = loop({"train.patience": PATIENCE}).run(resumed := Keeping(saved=[snapshot]))
         np.testing.assert_equal(found, kept)
-        assert by_seed(before + resumed.history) == by_seed(store.history)
+        assert by_seed(before + resumed.history()) == by_seed(store.history())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the memory maps")
@@ -218,12 +221,12 @@ def test_the_callers_own_programs_stay_while_there_is_room(train, monkeypatch):
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_best(
     tiny_graph, tiny_config, tmp_path, monkeypatch
 ):
-    class Poisoned(classification.Classification):
+    class Poisoned(objectives.Classification):
         def losses(self, *arguments):
             losses = super().losses(*arguments)
             return losses * jnp.where(losses.mean() < 0.5, jnp.nan, 1)
 
-    monkeypatch.setattr(classification, "Classification", Poisoned)
+    monkeypatch.setattr(objectives, "Classification", Poisoned)
     for _ in range(2):
         with pytest.raises(NcgtError, match=r"seed 0 stopped being finite.*are kept"):
             fit(tiny_graph, tiny_config, workdir=tmp_path)

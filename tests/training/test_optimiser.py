@@ -75,4 +75,4 @@ def test_the_average_is_what_is_validated_and_kept(tiny_graph, tiny_config):
     assert best[0].epoch == 8 and not np.allclose(state["best_weights"], state["weights"])
     np.testing.assert_array_equal(state["best_weights"], state["optimiser"]["average"])
     scored = job.results(Networks(setup, best))["val_loss"]["mean"]
-    assert scored == pytest.approx(store.history[-1]["val_loss"], abs=1e-5)
+    assert scored == pytest.approx(store.history()[-1]["val_loss"], abs=1e-5)
