@@ -134,7 +134,7 @@ def _prepared(caller: str, graph: Graph, given: GivenConfig) -> tuple[Graph, Con
             "ncgt_jax.from_frames, from_links, from_examples, from_arrays, from_networkx, "
             "from_pyg or from_jraph."
         )
-    config = config_for(given, graph.task if graph.task in TASKS else "auto")
+    config = config_for(given, SUBJECTS[graph.task].kind)
     if config.train.learner != "trees":
         from ncgt_jax.architectures.hardware import require_runtime
 

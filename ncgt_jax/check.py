@@ -18,13 +18,13 @@ from ncgt_jax.schema.file import write_schema
 
 def main(command: Command) -> None:
     config = command.config() if command.flags.config else Config().updated(command.overrides())
-    if config.data.database and not config.data.entity:
+    if config.data.database and not (config.data.entity or config.data.link_kind):
         database = load_database(config.data)
         print(*database.lines(), sep="\n", flush=True)
         _write_schema(command, database.schema)
         return command.say("Nothing was trained.")
     graph = load_graph(config)
-    is_graph = graph.task != "rows"
+    is_graph = not graph.overview()
     print(*describe(graph), *(structure_lines(graph) if is_graph else ()), sep="\n", flush=True)
     if command.flags.output:
         command.protect(graph)

@@ -122,6 +122,10 @@ class Model:
         """`source`, `target`, `score`, `rank` and `origin` of each node's likeliest new links."""
         raise NcgtError(_NO_LINKS)
 
+    def suggest_for(self, links: Iterable[Any], *, top: int = 10) -> "pd.DataFrame":
+        """`target`, `score`, `rank` and `origin` for a new source, given the ids that it links to."""
+        raise NcgtError(_NO_LINKS)
+
     def predict_new(
         self, nodes: Any, edges: Any = None, *, features: Any = None, embeddings: bool = False
     ) -> "pd.DataFrame":

@@ -22,10 +22,12 @@ def main(command: Command) -> None:
     model, ids, graph = questions.question(command)
     in_time = questions.in_time(command, model)
     if flags.pairs:
-        table = model.score_pairs(flags.pairs, graph=graph, **questions.reading_settings(command))
+        table = model.score_pairs(
+            flags.pairs, graph=graph, **questions.reading_settings(command) | in_time
+        )
     elif has_top:
         targets = flags.targets or questions.listed_ids(command, model, flags.targets_file)
-        table = model.suggest(ids, top=flags.top, targets=targets, graph=graph)
+        table = model.suggest(ids, top=flags.top, targets=targets, graph=graph, **in_time)
     else:
         table = model.predict(ids, graph=graph, embeddings=bool(flags.embeddings), **in_time)
     questions.answer(command, output, table)

@@ -57,7 +57,16 @@ def _read(whole: Config) -> Graph:
     config = whole.data
     if config.database:
         return _read_database(whole)
-    for name in sorted(whole.changed("data.entity", "data.examples", "forecast.")):
+    for name in sorted(
+        whole.changed(
+            "data.entity",
+            "data.examples",
+            "data.target_entity",
+            "data.link_table",
+            "data.link_where",
+            "forecast.",
+        )
+    ):
         raise NcgtError(f"{name} is for a database. Set data.database.")
     if config.source:
         return load_source(config)
@@ -94,6 +103,10 @@ def _read_database(whole: Config) -> Graph:
 
     config, horizon = whole.data, horizon_of(whole.task.horizon)
     database = load_database(config)
+    if config.link_kind:
+        from ncgt_jax.links.timed.reading import log_of_database
+
+        return log_of_database(database, config)
     if not whole.forecast.events:
         found = read_examples(database, config.entity, config.examples or None, config, None)
         return found.with_horizon(horizon)

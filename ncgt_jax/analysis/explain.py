@@ -49,7 +49,7 @@ def explain(
 ) -> list[Explanation]:
     if not isinstance(run.task, NodeTask):
         raise NcgtError("A pre-trained encoder predicts nothing to explain. Train from it first.")
-    found = {}
+    found: dict[int, Explanation] = {}
     for view, is_in in views(run, graph, old_rows(graph, rows)):
         local = locality(view) if locality else Locality(run, view)
         explainer = _Explainer(local, run.task, rows[is_in])

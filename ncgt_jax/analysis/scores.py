@@ -28,9 +28,9 @@ def variant_of(entry: dict[str, Any]) -> Variant:
 
 
 def unit_of(results: dict[str, Any]) -> str:
-    """What the examples are: the first whole number of validation, such as `val_nodes`, tells."""
-    counts = (name for name, each in results.items() if isinstance(each, int))
-    return next((name[4:] for name in counts if name.startswith("val_")), "nodes")
+    """What the examples are. Of links, the sources that got suggestions, if any did."""
+    units = "sources", "pairs", "examples"
+    return next((unit for unit in units if f"val_{unit}" in results), "nodes")
 
 
 def peers_of(results: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -44,7 +44,7 @@ def headline(results: dict[str, Any]) -> list[str]:
     if not (score := results.get("score")):
         return []
     name, split = score["metric"], score["split"]
-    unit = score.get("unit") or unit_of(results)
+    unit = unit_of(results)
     value, low, high = (shown(results, name, score[part]) for part in ("value", "low", "high"))
     peers = [
         f"{title} {shown(results, name, peer[name])}"
@@ -70,7 +70,11 @@ def summary_lines(results: dict[str, Any]) -> list[str]:
     lines, seeds, unit = headline(results), results["seeds"], unit_of(results)
     for split, title in SPLIT_TITLES.items():
         if scores := listed(split):
-            lines.append(f"{title}, {results[f'{split}_{unit}']:,} {unit}: {scores}")
+            units = (
+                each for each in dict.fromkeys((unit, "pairs")) if f"{split}_{each}" in results
+            )
+            counts = " and ".join(f"{results[f'{split}_{each}']:,} {each}" for each in units)
+            lines.append(f"{title}, {counts}: {scores}")
     lines += _tops(results) + choices(results)
     if len(seeds) > 1:
         lines.append(

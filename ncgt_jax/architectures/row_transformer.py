@@ -1,5 +1,6 @@
 """The context transformer on a database's rows. The example's summary leads its typed tokens."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -31,7 +32,7 @@ _COLUMNS, _SUMMARY, _SLOTS, _HEAD = range(1000, 1004)  # Sites of noise.
 
 
 class RowBatch(NamedTuple):
-    tokens: dict[str, Float[AnyArray, "batch _ _"]]  # By kind, in the order of the slots.
+    tokens: Mapping[str, Float[AnyArray, "batch _ _"]]  # By kind, in the order of the slots.
     mask: Bool[AnyArray, "batch slots"]  # The example's own slot comes first.
     edges: Float[AnyArray, "batch slots slots"]
     summary: Float[AnyArray, "batch inputs"]

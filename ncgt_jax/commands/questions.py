@@ -72,7 +72,7 @@ def in_time(command: Command, model: "Model") -> dict[str, Any]:
     flags = command.flags
     names = (name for name in ("database", "examples", "at") if name in flags)
     given = {name: flags[name].value for name in names if flags[name].value}
-    if given and model.graph.task != "rows":
+    if given and not hasattr(model, "database"):
         raise NcgtError(
             f"--{min(given)} is for a model that was trained on a database, or in time."
         )

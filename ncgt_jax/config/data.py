@@ -20,7 +20,7 @@ class DataConfig(Section):
     database: str = setting("", "Several tables: a folder, a workbook, or a SQLAlchemy URL.")
     entity: str = setting("", "The database's table whose rows are asked about.")
     examples: str = setting("", "With a database: a table of the entity's id, a time and a target.")
-    time_column: str = setting("", "When each label was asked for; none if time does not matter.")
+    time_column: str = setting("", "The time of each label or link; none if it does not matter.")
     schema: str = setting("", "A TOML file that says what the columns are, as check writes it.")
     encoding: str = setting("utf-8", "Of tables saved as text, such as cp1252 or utf-16.")
     decimal_mark: str = setting("", "Where the tables do not show it.", choices=("", ".", ","))
@@ -45,6 +45,9 @@ class DataConfig(Section):
         "What the edges are, to predict more of them; auto tells from the table.",
         choices=("", "auto", "undirected", "directed", "two_sided"),
     )
+    target_entity: str = setting("", "For links in a database: the targets' table.")
+    link_table: str = setting("", "The dated table whose rows join data.entity to that one.")
+    link_where: str = setting("", "A SQL condition on those rows, such as quantity > 0.")
     target_nodes: str = setting("", "For two-sided links, the node table of the targets' side.")
     val_pairs: str = setting("", "Pairs to validate links on: source, target and perhaps linked.")
     test_pairs: str = setting("", "Pairs to test links on, in the same form.")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 HITS_AT = 1, 10, 50
+TOP = 10  # Suggestions that are scored.
 TOP_PERCENTS = 1, 5, 10
 _SIZE = 0, math.inf
 RANKED = "roc_auc", "average_precision"
@@ -27,6 +28,10 @@ class Metric(NamedTuple):
 METRICS = {
     metric.name: metric
     for metric in (
+        Metric(f"ndcg_at_{TOP}", f"NDCG@{TOP}"),
+        Metric(f"recall_at_{TOP}", f"recall@{TOP}"),
+        Metric(f"map_at_{TOP}", f"MAP@{TOP}"),
+        Metric("next_mrr", "next link's MRR"),
         Metric("accuracy", "accuracy", can_choose=True),
         Metric("macro_f1", "macro-F1", can_choose=True),
         Metric("roc_auc", "ROC AUC", can_choose=True),

@@ -20,6 +20,9 @@ class Subject(NamedTuple):
     summariser: str  # What trees read.
     model: str
     architecture: str = ""  # The one network that can read them, if model.architecture cannot.
+    kind: str = "auto"  # The task.kind that they were read for.
+    record: str = "graph.record:Graph"  # What holds them.
+    task: str = ""  # If not the one in TASKS.
     check: str = ""  # A function of the task and the config, which may refuse them.
 
 
@@ -77,12 +80,27 @@ SUBJECTS = {  # By a graph's `task`.
         "describe.rows.summary:RowSummariser",
         "forecasts.model:DatabaseModel",
         "architectures.row_transformer:RowArchitecture",
-        "forecasts.leaks:refuse_leaks",
+        record="database.examples:ExampleTable",
+        check="forecasts.leaks:refuse_leaks",
     ),
     "links": Subject(
         "links",
         "links.summary:PairSummariser",
         "links.model:LinkModel",
         "links.network:PairArchitecture",
+        kind="links",
+    ),
+    "timed links": Subject(
+        "links",
+        "links.timed.summary:summariser_of",
+        "links.timed.model:TimedLinkModel",
+        "links.timed.network:LinkArchitecture",
+        kind="links",
+        record="links.timed.log:LinkLog",
+        task="links.timed.task:NextLinks",
     ),
 }
+
+
+def task_class(subject: str, kind: str) -> Any:
+    return resolve(SUBJECTS[subject].task or TASKS[kind].home)

@@ -48,6 +48,11 @@ class TaskConfig(Section):
     )
 
     horizon: str = setting("", "How long after an example's time its target is known, such as 30d.")
+    repeats: str = setting(
+        "auto",
+        "Whether a known partner can be a dated link's target.",
+        choices=("auto", "yes", "no"),
+    )
     all_labels: bool = setting(
         True, "Predictions for unlabelled and new nodes also read validation and test labels."
     )

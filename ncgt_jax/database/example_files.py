@@ -161,8 +161,9 @@ def _id_columns(
         names = [config.id_column] if table.find(config.id_column) else config.id_column.split(",")
         return [table.require(name.strip(), "data.id_column") for name in names]
     key, trained = database.schema.tables[entity].key, like and like.of_task["columns"]["id"]
-    for names in trained or key, key, ["id"], [f"{entity.removesuffix('s')}_id"], [f"{entity}_id"]:
-        if all(found := [table.find(name) for name in names]):
+    usual = ["id"], [f"{entity.removesuffix('s')}_id"], [f"{entity}_id"]
+    for tried in trained or key, key, *usual:
+        if all(found := [table.find(name) for name in tried]):
             return found
     raise NcgtError(
         f"{table.name} has no column {','.join(trained or key)!r} for the ids of {entity!r}. It has "
@@ -196,7 +197,7 @@ def _times(
     table: Table, database: Database, config: DataConfig, like: ExampleTable | None
 ) -> tuple[str, Int64[np.ndarray, " rows"], dict[str, Any]]:
     """The column, its times and its spelling. Later examples without one are asked about now."""
-    trained = like.of_task["columns"] if like else {"time": "", "spelling": {}}
+    trained: dict[str, Any] = like.of_task["columns"] if like else {"time": "", "spelling": {}}
     name = not config.time_column and trained["time"] and table.find(trained["time"])
     name = (
         name
@@ -231,7 +232,7 @@ def _with_schema(
         return later_nodes(table, key, config, like.schema.nodes, notes)
     if stated:
         return table, stated
-    own = {name: getattr(config, name) for name in _OF_EXAMPLES} | {"id_column": ""}
+    own: dict[str, Any] = {name: getattr(config, name) for name in _OF_EXAMPLES} | {"id_column": ""}
     if not (config.label_column or config.label_columns or table.find("label")):
         own["label_column"] = table.find("target")
     schema = infer_nodes(table, key, DataConfig(**own), TableSchema(), notes)

@@ -52,12 +52,13 @@ class ExampleTable(Graph):
         count, nothing = len(ids), np.zeros(0, np.int32)
         if count > MOST_EXAMPLES:
             raise NcgtError(f"There are {count:,} examples, and the limit is {MOST_EXAMPLES:,}.")
-        own = {"entity": entity, "times": times, "database": database.fingerprint}
+        own: dict[str, Any] = {"entity": entity, "times": times, "database": database.fingerprint}
         own |= {"horizon": NO_HORIZON, "given_parts": np.zeros(0, np.int8)}
+        splits: dict[str, Any] = dict.fromkeys(SPLITS, nothing)
         return cls(
             adjacency=sp.csr_array((count, count), dtype=np.float32),
             features=sp.csr_array((count, 1), dtype=np.float32),
-            **dict.fromkeys(SPLITS, nothing) | labelling,
+            **splits | labelling,
             ids=tuple(ids),
             schema=fields.pop("schema", Schema()),
             encoding=encoding._replace(sources=(structural.SOURCE._replace(width=1),)),

@@ -1,18 +1,18 @@
 """Examples made from a question, such as who will buy nothing in 30 days, at many past times."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from jaxtyping import Bool, Float, Int, Int64
 
 from ncgt_jax.config import DataConfig, ForecastConfig
 from ncgt_jax.database import hashing
+from ncgt_jax.database.conditions import meeting
 from ncgt_jax.database.example_files import require_same_clock
 from ncgt_jax.database.examples import ExampleTable, encoding_for
 from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database
 from ncgt_jax.database.times import parse_duration, parse_time, shown_time
+from ncgt_jax.database.ways import followed, shortest_ways, shown_way
 from ncgt_jax.errors import NcgtError, did_you_mean
 from ncgt_jax.graph.record import UNLABELLED, Targets
 from ncgt_jax.schema.dates import MICROSECONDS_A_DAY
@@ -21,13 +21,6 @@ from ncgt_jax.tables.table import text_column
 from ncgt_jax.wording import counted, examples, listed
 
 _MOST_TIMES, _MOST_EXAMPLES = 100, 1_000_000
-_NO_ACCESS = {
-    "enable_external_access": False,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    "lock_configuration": True,
-}
 
 
 def forecast_examples(
@@ -106,9 +99,9 @@ class Events:
         # Amounts are then added up in one order, whatever the file's.
         order = order[np.lexsort((database.tables[name].hashes[order], times[order]))]
         self.times, self._owners = times[order], owners[order]
-        self._counts = _meeting(database, name, question.where, "forecast.where")[order]
+        self._counts = meeting(database, name, question.where, "forecast.where")[order]
         condition = question.active_where or question.where
-        self._is_activity = _meeting(database, name, condition, "forecast.active_where")[order]
+        self._is_activity = meeting(database, name, condition, "forecast.active_where")[order]
         self._values = _measured(database, name, question.measure)[order]
         self._active = question.active and parse_duration(question.active, "forecast.active")
 
@@ -178,27 +171,14 @@ def _owners(
 ) -> tuple[Int[np.ndarray, " events"], Int64[np.ndarray, " events"]]:
     """By the one shortest way to the entity, or the one that starts with the column `by`."""
 
-    def ways(name: str, depth: int) -> Iterator[list[tuple[str, str]]]:
-        for column, link in database.tables[name].references.items():
-            onward = ways(link.table, depth - 1) if depth > 1 else [[]] * (link.table == entity)
-            yield from ([(name, column), *rest] for rest in onward)
-
-    found: list[list[tuple[str, str]]] = []
-    for depth in 1, 2, 3:
-        found = found or [way for way in ways(table, depth) if by in ("", *(c for _, c in way))]
-    if not found:
+    if not (found := shortest_ways(database, table, entity, by)):
         raise NcgtError(f"{table!r} does not refer to {entity!r}{f' by {by!r}' * bool(by)}.")
     if len(found) > 1:
         raise NcgtError(
-            f"{table!r} refers to {entity!r} by {examples((' → '.join(c for _, c in way) for way in found), 5)}. "
-            "Name the column that counts in forecast.by."
+            f"{table!r} refers to {entity!r} by {examples(map(shown_way, found), 5)}. Name the "
+            "column that counts in forecast.by."
         )
-    times = database.tables[table].times
-    rows = np.arange(len(times))
-    for name, column in found[0]:
-        times = np.maximum(times, np.append(database.tables[name].times, NEVER)[rows])
-        rows = np.append(database.tables[name].references[column].rows, NO_ROW)[rows]
-    return rows, times
+    return followed(database, found[0])
 
 
 def _measured(database: Database, table: str, measure: str) -> Float[np.ndarray, " rows"]:
@@ -208,39 +188,6 @@ def _measured(database: Database, table: str, measure: str) -> Float[np.ndarray,
         hint = did_you_mean(column, numbers) or f" It has {listed(numbers) or 'none'}."
         raise NcgtError(f"forecast.measure: {table!r} has no column of numbers {column!r}.{hint}")
     return np.asarray(rows.columns[column].cells) if column else np.ones(rows.size)
-
-
-def _meeting(
-    database: Database, table: str, condition: str, name: str
-) -> Bool[np.ndarray, " rows"]:
-    """DuckDB evaluates the SQL condition on this one table, with no access to anything else."""
-    rows = database.tables[table]
-    if not condition:
-        return np.ones(rows.size, bool)
-    import duckdb
-
-    columns = {"row number": pa.array(np.arange(rows.size))}
-    for column, (kind, cells) in rows.columns.items():
-        if kind == "date":
-            ticks = np.rint(np.nan_to_num(cells) * MICROSECONDS_A_DAY / 1000).astype(np.int64)
-            columns[column] = pa.array(ticks, pa.timestamp("ms"), mask=np.isnan(cells))
-        elif kind != "vector":
-            columns[column] = (
-                pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
-            )
-    for column, link in rows.references.items():
-        if (ids := database.tables[link.table].ids) is not None:
-            columns[column] = ids.take(pa.array(link.rows, mask=link.rows == NO_ROW))
-    try:
-        with duckdb.connect(config=_NO_ACCESS) as engine:
-            met = engine.from_arrow(pa.table(columns)).filter(duckdb.SQLExpression(condition))
-            kept = met.select('"row number"').fetchnumpy()["row number"]
-    except duckdb.Error as error:
-        raise NcgtError(
-            f"{name} cannot be {condition!r}: {str(error).splitlines()[0].rstrip('.!')}. It is a "
-            f"SQL condition on the columns {listed(list(columns)[1:])}."
-        ) from error
-    return np.isin(np.arange(rows.size), kept)
 
 
 def _labelling(values: Float[np.ndarray, " examples"], is_flag: bool) -> dict[str, Any]:

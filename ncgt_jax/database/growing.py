@@ -33,7 +33,11 @@ def _twins(old: Rows, new: Rows) -> Int32[np.ndarray, " new"]:
 
 
 def _joined(
-    old: Rows, new: Rows, name: str, places: dict[str, np.ndarray], is_used: Bool[np.ndarray, " new"]
+    old: Rows,
+    new: Rows,
+    name: str,
+    places: dict[str, np.ndarray],
+    is_used: Bool[np.ndarray, " new"],
 ) -> Rows:
     order = np.arange(max(old.size, places[name].max(initial=-1) + 1))
     order[places[name][is_used]] = old.size + np.flatnonzero(is_used)
@@ -53,4 +57,11 @@ def _joined(
         for each in shared
     }
     ids = None if old.ids is None else both(old.ids, new.ids)
-    return Rows(both(old.times, new.times), both(old.hashes, new.hashes), ids, references, columns, old.is_dated)
+    return Rows(
+        both(old.times, new.times),
+        both(old.hashes, new.hashes),
+        ids,
+        references,
+        columns,
+        old.is_dated,
+    )

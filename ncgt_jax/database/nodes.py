@@ -82,7 +82,7 @@ def _as_examples(
         )
     edges = open_edges(edges, nodes.text(key), config.edge_columns, ends.schema, config)
     untimed = nodes.changed(columns={n: cells for n, cells in nodes.columns.items() if n != time})
-    of_nodes = {
+    of_nodes: dict[str, Any] = {
         name: tuple(filter(untimed.find, getattr(config, name))) for name in COLUMN_SETTINGS
     }
     schema = infer_nodes(untimed, key, dataclasses.replace(config, **of_nodes), stated.nodes, [])

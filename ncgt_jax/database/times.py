@@ -3,7 +3,7 @@
 import contextlib
 import datetime
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from jaxtyping import Bool, Int64
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.database import headings
 from ncgt_jax.database.keys import plainly
-from ncgt_jax.database.record import ALWAYS, NEVER
+from ncgt_jax.database.record import ALWAYS, NEVER, Database
 from ncgt_jax.database.schema import NUMBERED_TIMES, TIME, UNIX_TYPES, UTC
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema import dates
@@ -23,6 +23,9 @@ from ncgt_jax.schema.record import Column
 from ncgt_jax.tables.names import words
 from ncgt_jax.tables.table import TEXT, Table, are_gaps, text_column
 from ncgt_jax.wording import counted, examples
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _YEAR_1, _YEAR_10000 = -719_162 * MICROSECONDS_A_DAY, 2_932_897 * MICROSECONDS_A_DAY
 _NANOSECONDS = dict(zip(UNIX_TYPES, (10**9, 10**6, 10**3, 1), strict=True))
@@ -140,6 +143,14 @@ def duration_text(value: Any, name: str) -> str:
     """As a setting holds it."""
     microseconds = parse_duration(value, name)
     return value if isinstance(value, str) else f"{microseconds / 1e6:f}s"
+
+
+def as_times(times: Int64[np.ndarray, " rows"], database: Database) -> "pd.DatetimeIndex":
+    """For users: in UTC if the database has zones, and NaT where there is no time."""
+    import pandas as pd
+
+    ticks = np.where((times > ALWAYS) & (times < NEVER), times, np.iinfo(np.int64).min)
+    return pd.DatetimeIndex(ticks.astype("datetime64[us]"), tz="UTC" if database.has_zone else None)
 
 
 def shown_time(time: int) -> str:

@@ -57,7 +57,9 @@ def followed(
     times = database.tables[steps[0].table].times
     rows = np.arange(len(times), dtype=np.int32)
     for number, step in enumerate(steps, 1):
-        rows = np.append(database.tables[step.table].references[step.column].rows, np.int32(NO_ROW))[rows]
+        rows = np.append(
+            database.tables[step.table].references[step.column].rows, np.int32(NO_ROW)
+        )[rows]
         if must_be_known or number < len(steps):
             times = np.maximum(times, np.append(database.tables[step.parent].times, NEVER)[rows])
     return rows, np.where(rows == NO_ROW, NEVER, times)

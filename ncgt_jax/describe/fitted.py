@@ -1,6 +1,7 @@
 """What inputs learn from the training graph, such as quantiles, and keep for every other."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ _MOST_SAMPLED = 50_000
 class Fitted(dict[str, np.ndarray]):
     """One function both fits an input and applies it, so the two cannot drift apart."""
 
-    def learn(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    def learn(self, name: str, compute: Callable[[], Any]) -> np.ndarray:
         if name not in self:
             self[name] = np.asarray(compute())
         return self[name]

@@ -1,6 +1,5 @@
 """From what a user asks, such as ids and a time, to examples that a trained model can describe."""
 
-import dataclasses
 import logging
 from collections.abc import Iterable
 from typing import Any
@@ -9,11 +8,11 @@ import numpy as np
 
 from ncgt_jax.analysis.predict import id_texts
 from ncgt_jax.config import DataConfig
-from ncgt_jax.database.example_files import read_examples, require_same_clock, without_time
+from ncgt_jax.database.example_files import read_examples, without_time
 from ncgt_jax.database.examples import ExampleTable, unlabelled
-from ncgt_jax.database.reading import read_database
+from ncgt_jax.database.later import later_database, time_asked
 from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database
-from ncgt_jax.database.times import parse_time, shown_time
+from ncgt_jax.database.times import shown_time
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.tables.table import text_column
 from ncgt_jax.wording import counted
@@ -21,34 +20,9 @@ from ncgt_jax.wording import counted
 _log = logging.getLogger(__name__)
 
 
-def later_settings(trained: ExampleTable, **given: Any) -> DataConfig:
-    kept = {name: getattr(trained.encoding.config, name) for name in ("encoding", "drop")}
-    return DataConfig(**kept | given)
-
-
-def later_database(trained: ExampleTable, source: Any, config: DataConfig) -> Database:
-    """`source` is a Database that was read like training's, or whatever `from_database` takes."""
-    if source is None:
-        return trained.database
-    if not isinstance(source, Database):
-        source = read_database(source, config, trained.database)
-    if _layout(source) != _layout(trained.database):
-        raise NcgtError(
-            "This database's tables and columns were not read as training's were. Give its path "
-            "or its frames, or read it with from_database(..., like=model.database)."
-        )
-    return source if trained.is_timed else without_time(source)
-
-
-def _layout(database: Database) -> dict[str, Any]:
-    return {
-        name: (
-            {each: link.table for each, link in rows.references.items()},
-            {n: c.type for n, c in rows.columns.items() if n != database.schema.tables[name].split},
-            database.schema.tables[name].time_columns,
-        )
-        for name, rows in database.tables.items()
-    }
+def database_for(trained: ExampleTable, source: Any, config: DataConfig) -> Database:
+    later = later_database(trained.database, source, config)
+    return later if trained.is_timed else without_time(later)
 
 
 def from_table(
@@ -90,10 +64,7 @@ def _time(trained: ExampleTable, database: Database, at: Any) -> int:
         return ALWAYS
     if at is None:
         return database.last_time if database.is_dated else int(trained.times.max())
-    time, has_zone = parse_time(at, "at")
-    if has_zone or len(str(at).strip().removesuffix(" 00:00:00")) > len("2024-01-31"):
-        require_same_clock(has_zone, f"The time {at}", database)
-    return time
+    return time_asked(at, database)
 
 
 def warn_of_doubts(trained: ExampleTable, asked: ExampleTable) -> None:
@@ -119,4 +90,6 @@ def as_test(trained: ExampleTable, later: ExampleTable, places: np.ndarray) -> E
     if not is_new.any():
         _log.info("There is no further labelled example, so training's test is scored.")
         return later
-    return dataclasses.replace(later.revealed, test=places[is_new].astype(np.int32))
+    return later.changed(
+        train=later.revealed.train, val=later.val[:0], test=places[is_new].astype(np.int32)
+    )

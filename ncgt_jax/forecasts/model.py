@@ -12,8 +12,10 @@ from ncgt_jax.analysis.similar import require_searchable, similar
 from ncgt_jax.database.example_files import horizon_of
 from ncgt_jax.database.examples import ExampleTable, with_further
 from ncgt_jax.database.forecast import forecast_examples
+from ncgt_jax.database.later import later_settings
 from ncgt_jax.database.nodes import read_nodes_and_edges
 from ncgt_jax.database.record import Database
+from ncgt_jax.database.times import as_times
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.forecasts import asking
 from ncgt_jax.graph.record import Graph, Rows
@@ -72,8 +74,6 @@ class DatabaseModel(Model):
         Raises:
             NcgtError: If the tables differ from training's, or a time cannot be read.
         """
-        from ncgt_jax.forecasts.reasons import as_times
-
         later, places = self._asked(ids, at, examples, database, graph, **settings)
         found = predict.old_rows(later, places), predict.predict(self._run, later, places)
         table = predict.as_table(
@@ -100,7 +100,7 @@ class DatabaseModel(Model):
     ) -> "pd.DataFrame":
         """`source`, `target`, `score` and `rank`: each entity's nearest. It takes `at` and `database`."""
         database = graph.database if isinstance(graph, ExampleTable) else asked.get("database")
-        database = asking.later_database(self.graph, database, asking.later_settings(self.graph))
+        database = asking.database_for(self.graph, database, later_settings(self.graph))
         among = asking.at_one_time(self.graph, database, None, asked.get("at"))
         require_searchable(among, rows := predict.rows_of(among, ids), top)
         return self._typed(similar(among, self.embed(graph=among), rows, top))
@@ -147,9 +147,9 @@ class DatabaseModel(Model):
         """
         if graph is None and examples is None and database is None:
             return super().evaluate()
-        trained, config = self.graph, asking.later_settings(self.graph, **settings)
+        trained, config = self.graph, later_settings(self.graph, **settings)
         if graph is None and examples is None:
-            database = asking.later_database(trained, database, config)
+            database = asking.database_for(trained, database, config)
             question = dataclasses.replace(self.config.forecast, times=())
             graph = dataclasses.replace(trained, database=database)
             if question.events:
@@ -176,7 +176,7 @@ class DatabaseModel(Model):
         **settings: Any,
     ) -> tuple[ExampleTable, Rows]:
         """Training's examples with the asked ones, and the places of those."""
-        trained, config = self.graph, asking.later_settings(self.graph, **settings)
+        trained, config = self.graph, later_settings(self.graph, **settings)
         if examples is not None and (ids is not None or at is not None):
             raise NcgtError(
                 "The examples say who is asked about and when: give no ids and no time."
@@ -185,7 +185,7 @@ class DatabaseModel(Model):
             raise NcgtError(
                 "Give either a database, or a graph that was read with like=model.graph."
             )
-        database = asking.later_database(trained, graph.database if graph else database, config)
+        database = asking.database_for(trained, graph.database if graph else database, config)
         own = graph or (
             trained if trained.of_task.get("is_node_table") else None
         )  # With its times.
@@ -201,16 +201,18 @@ class DatabaseModel(Model):
         return trained if is_trained else later, places
 
     def _changed_graph(self, **given: Any) -> Graph:
-        tables = (given.pop(name, None) for name in ("nodes", "edges", "features"))
-        return read_nodes_and_edges(*tables, asking.later_settings(self.graph, **given), self.graph)
+        nodes, edges = (given.pop(name, None) for name in ("nodes", "edges"))
+        return read_nodes_and_edges(
+            nodes, edges, None, later_settings(self.graph, **given), self.graph
+        )
 
     def _listed_ids(self) -> tuple[list[str], list[str]]:
         return list(dict.fromkeys(self.graph.ids)), list(self.graph.of_task["columns"]["id"])
 
     def _findings(self) -> dict[str, Any]:
         from ncgt_jax.analysis.report.findings import findings
+        from ncgt_jax.analysis.report.schema_picture import schema_picture
         from ncgt_jax.forecasts import reasons
-        from ncgt_jax.forecasts.picture import schema_picture
 
         def explained(run: Any, rows: Rows) -> list[Any]:
             return [reasons.explain(run, self.graph, int(row)) for row in rows]

@@ -11,7 +11,8 @@ from jaxtyping import Float
 from ncgt_jax.analysis.predict import leading_seed
 from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.database.examples import ExampleTable
-from ncgt_jax.database.record import ALWAYS, NO_ROW, Database
+from ncgt_jax.database.record import NO_ROW, Database
+from ncgt_jax.database.times import as_times
 from ncgt_jax.describe.rows.describer import RowDescriber
 from ncgt_jax.describe.rows.summary import RowSummariser
 from ncgt_jax.graph.record import Rows
@@ -114,11 +115,6 @@ def describer_of(run: Run, table: ExampleTable) -> RowDescriber:
     summariser = run.predictor.trees.summariser(table)
     assert isinstance(summariser, RowSummariser)
     return RowDescriber(summariser, run.predictor.config)
-
-
-def as_times(times: np.ndarray, database: Database) -> pd.DatetimeIndex:
-    ticks = np.where(times > ALWAYS, times, np.iinfo(np.int64).min).astype("datetime64[us]")
-    return pd.DatetimeIndex(ticks, tz="UTC" if database.has_zone else None)
 
 
 def _trials(examples: Rows, donors: Rows, sources: int) -> np.ndarray:

@@ -35,7 +35,7 @@ from ncgt_jax.tables.read import read_table
 from ncgt_jax.wording import WARNING, counted, examples
 
 _OF_FILES = "source", "nodes", "edges", "features", "split_index", "database", "entity", "examples"
-_OF_LINKS = "link_kind", "target_nodes", "val_pairs", "test_pairs"
+_OF_LINKS = "link_kind", "target_nodes", "val_pairs", "test_pairs", "link_table", "link_where"
 _OF_LATER_TABLES = (
     *("id_column", "label_column", "split_column", "edge_columns", "unlabelled", "classes"),
     *("encoding", "decimal_mark", "date_order", "drop", "nodes_from_edges", "same_nodes"),

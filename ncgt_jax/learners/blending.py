@@ -48,7 +48,13 @@ class Blending(Train):
         is_many = labels > max(_FEW_LABELS, _FEW_A_CLASS * self.task.head.outputs)
         return "there are labels enough" * bool(variant.consistency.weight and is_many)
 
-    def fit(self, identity: dict[str, Any], folder: RunFolder | None, deadline: Deadline) -> Run:
+    def fit(
+        self,
+        identity: dict[str, Any],
+        folder: RunFolder | None,
+        deadline: Deadline,
+        setup: Setup | None = None,
+    ) -> Run:
         self.begin(identity, folder)
         self._val, members, tried = validation_for(self.task), [], []
         if cause := trees.why_unsupported(self.task):
@@ -59,7 +65,7 @@ class Blending(Train):
             score = self._announced(grown)
             tried.append({"changes": "train.learner=trees", "name": trees.NAME, "score": score})
         history: list[dict] = []
-        if setup := self._selected(folder, deadline if members else Deadline()):
+        if setup := setup or self._selected(folder, deadline if members else Deadline()):
             trials = Trials(self.task, self.config, folder, deadline)
             networks = self._tried(trials, setup, may_skip=bool(members))
             members = self._weighed(members + networks)
@@ -75,7 +81,7 @@ class Blending(Train):
             with together():
                 folder.write_history(history)
                 blend.save_weights(folder)
-        return Run(identity, blend, history, results, folder and folder.path)
+        return Run(identity, blend, history, results, folder.path if folder else None)
 
     def _announced(self, grown: trees.Trees) -> float:
         """A first answer, while the networks train. The test waits until all is chosen."""
@@ -95,7 +101,7 @@ class Blending(Train):
 
     def _tried(self, trials: Trials, setup: Setup, may_skip: bool) -> list[Member]:
         """Those that stayed in the race, the best transformer first."""
-        setups, found = self.setups(setup), {}
+        setups, found = self.setups(setup), dict[str, Member]()
         for text, each in setups.items():
             if (may_skip or found) and trials.deadline.is_within(SECONDS_TO_START):
                 break

@@ -94,4 +94,4 @@ class NeuralLearner(Learner):
             folder.remove("candidates")
         variants = {"variants": trials.entries()} if trials and trials.scores else {}
         results = self.results(networks) | variants | deadline.facts()
-        return Run(identity, networks, store.history(), results, folder and folder.path)
+        return Run(identity, networks, store.history(), results, folder.path if folder else None)

@@ -29,7 +29,7 @@ class Pretrain(NeuralLearner):
     def __init__(self, graph: Graph, config: Config, selector: Selector | None = None) -> None:
         if not ARCHITECTURES[config.model.architecture].load().needs_contexts:
             raise NcgtError("Only graph_bert and context_transformer can be pre-trained.")
-        if graph.task == "rows":
+        if graph.overview():
             raise NcgtError("Pre-training takes a graph without times, and no database.")
         if not config.pretrain.tasks:
             raise NcgtError("pretrain.tasks is empty: choose attributes, structure or both.")

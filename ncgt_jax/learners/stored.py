@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ncgt_jax.config import Config
-from ncgt_jax.config.registry import TASKS, resolve
+from ncgt_jax.config.registry import resolve, task_class
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.learners import blend
 from ncgt_jax.learners.interface import Run
@@ -59,7 +59,7 @@ def stored_task(folder: RunFolder) -> tuple[Task, Config, Inputs]:
     config, inputs = Config().updated(manifest["config"]), folder.read_inputs()
     if manifest["identity"]["kind"] == "encoder":
         return resolve("tasks.pretraining:Pretraining")(inputs.graph, config), config, inputs
-    return TASKS[config.task.kind].load()(inputs.graph, config), config, inputs
+    return task_class(inputs.graph.task, config.task.kind)(inputs.graph, config), config, inputs
 
 
 def _predictor(folder: RunFolder, selector: Selector | None) -> Predictor | None:

@@ -232,4 +232,4 @@ class TreeLearner(Learner):
         trees = grow(self.task, self.config, folder, deadline)
         _log.info("Trees give no embeddings and no attention. configs/auto.py has both.")
         results = self.task.evaluate(trees) | deadline.facts()
-        return Run(identity, trees, [], results, folder and folder.path)
+        return Run(identity, trees, [], results, folder.path if folder else None)

@@ -4,16 +4,31 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from jaxtyping import Float
 
 from ncgt_jax.analysis.predict import id_texts, rows_of
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.record import Graph, Rows
+from ncgt_jax.graph.record import UNLABELLED, Graph, Rows
 from ncgt_jax.graph.related import as_encoded
 from ncgt_jax.learners.interface import Run
 from ncgt_jax.links.describer import PairDescriber
 from ncgt_jax.links.held_out import plain_pairs, with_test
-from ncgt_jax.links.pairs import Ends, are_edges, given_ids, links_of, pairs_of, whole
+from ncgt_jax.links.judging import describer_of
+from ncgt_jax.links.pairs import (
+    EITHER,
+    SOURCES,
+    TARGETS,
+    TWO_SIDED,
+    Ends,
+    are_edges,
+    given_ids,
+    links_of,
+    pairs_of,
+    seen,
+    whole,
+    with_pairs,
+)
 from ncgt_jax.links.task import Links, pair_logits
 
 
@@ -28,9 +43,7 @@ class Linker:
 
     @property
     def describer(self) -> PairDescriber:
-        if networks := self.run.predictor.networks:
-            return networks[0].setup.moved_to(self.graph).feed().described
-        return self.run.predictor.trees.summariser(self.graph).describer
+        return describer_of(self.run.predictor, self.graph)
 
     def logits(self, pairs: Ends) -> Float[np.ndarray, " pairs"]:
         """Means over the seeds. A pair that comes twice, either way round, is worked out once."""
@@ -53,6 +66,27 @@ class Linker:
     def named(self, pairs: Ends) -> dict[str, list[str]]:
         ends = enumerate(("source", "target"))
         return {name: given_ids(self.graph, end, pairs[:, end]) for end, name in ends}
+
+
+def with_new_nodes(graph: Graph, links: Ends | None = None) -> Graph:
+    """With a further source and a further target, of which nothing is known but these links."""
+    size, pairs = graph.num_nodes + 2, pairs_of(graph)
+    adjacency, blank = graph.adjacency.copy(), np.zeros((2, graph.num_features), np.float32)
+    adjacency.resize(size, size)
+    if isinstance(graph.features, np.ndarray):
+        features = np.vstack([graph.features, blank])
+    else:
+        features = sp.vstack([graph.features, sp.csr_array(blank)], "csr")
+    sides = np.r_[pairs.sides, [SOURCES, TARGETS] if pairs.kind == TWO_SIDED else [EITHER] * 2]
+    grown = graph.changed(
+        adjacency=adjacency,
+        features=features,
+        columns={name: np.r_[each, np.nan, np.nan] for name, each in graph.columns.items()},
+        labels=np.full(size, UNLABELLED, np.int32),
+        targets=None,
+        ids=(*graph.ids, "\0source", "\0target"),
+    )
+    return seen(with_pairs(grown, pairs._replace(sides=sides.astype(np.int8))), adding=links)
 
 
 def rows_at(graph: Graph, ids: Iterable[Any] | None, end: int | None = None) -> Rows:

@@ -19,13 +19,13 @@ class Offers(NamedTuple):
 
     askers: Int[np.ndarray, " candidates"]  # Places among the sources.
     is_link: Bool[np.ndarray, " candidates"]
-    origins: np.ndarray  # Each one's, as a word.
+    origins: Any  # Each one's, as a word.
     wanted: Int[np.ndarray, " sources"]
 
     def hits(self, values: Float[np.ndarray, " candidates"]) -> Bool[np.ndarray, "sources top"]:
         """Whether each suggestion is a link. Of tied candidates the earlier comes first."""
         order = np.lexsort((-values, self.askers))
-        ranks = np.arange(len(order)) - self.askers[order].searchsorted(self.askers[order])
+        ranks = ranks_among(self.askers[order])
         found, kept = np.zeros((len(self.wanted), TOP), bool), order[ranks < TOP]
         found[self.askers[kept], ranks[ranks < TOP]] = self.is_link[kept]
         return found
@@ -33,8 +33,16 @@ class Offers(NamedTuple):
     def recall(self) -> dict[str, float]:
         """The share of a source's links that each origin is the first to offer, and all together."""
         shares = self.is_link / self.wanted[self.askers] / len(self.wanted)
-        by_origin = {str(each): float(shares[self.origins == each].sum()) for each in dict.fromkeys(self.origins)}
+        by_origin = {
+            str(each): float(shares[self.origins == each].sum())
+            for each in dict.fromkeys(self.origins)
+        }
         return by_origin | {"all": float(shares.sum())}
+
+
+def ranks_among(rising: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
+    """From 0, within each run of equal values."""
+    return np.arange(len(rising)) - rising.searchsorted(rising)
 
 
 def by_source(
@@ -49,11 +57,15 @@ def by_source(
     }
 
 
-def means(hits: Bool[np.ndarray, "sources top"], wanted: Int[np.ndarray, " sources"]) -> dict[str, float]:
+def means(
+    hits: Bool[np.ndarray, "sources top"], wanted: Int[np.ndarray, " sources"]
+) -> dict[str, float]:
     return {name: float(each.mean()) for name, each in by_source(hits, wanted).items()}
 
 
-def list_results(split: str, offers: Offers, values: Float[np.ndarray, "seeds candidates"]) -> dict[str, Any]:
+def list_results(
+    split: str, offers: Offers, values: Float[np.ndarray, "seeds candidates"]
+) -> dict[str, Any]:
     by_seed = [means(offers.hits(seed), offers.wanted) for seed in values]
     scores = {f"{split}_{name}": spread([seed[name] for seed in by_seed]) for name in by_seed[0]}
     return {f"{split}_sources": len(offers.wanted)} | scores
@@ -69,7 +81,9 @@ def led_by_lists(
     """The results, led by NDCG beside that of the model's parts and of some rules' suggestions."""
     hits = {title: [offers.hits(seed) for seed in seeds] for title, seeds in by_part.items()}
     hits |= {title: [each] for title, each in rules.items()}
-    results = {name: dict(each) if name in ("parts", "classic") else each for name, each in results.items()}
+    results = {
+        name: dict(each) if name in ("parts", "classic") else each for name, each in results.items()
+    }
 
     def mean_of(seeds: list[np.ndarray], top: int = TOP) -> dict[str, float]:
         by_seed = [means(each[:, :top], offers.wanted) for each in seeds]
@@ -80,7 +94,8 @@ def led_by_lists(
         group[title] = group.get(title, {}) | mean_of(hits[title])
     shown = ["", *rules]
     results["ndcg_by_length"] = {
-        title or "the model": [mean_of(hits[title], top)[NDCG] for top in range(1, TOP + 1)] for title in shown
+        title or "the model": [mean_of(hits[title], top)[NDCG] for top in range(1, TOP + 1)]
+        for title in shown
     }
     results["candidate_recall"] = offers.recall()
     own = [by_source(each, offers.wanted) for each in hits[""]]
@@ -89,6 +104,11 @@ def led_by_lists(
         return {name: float(each[drawn].mean()) for name, each in own[seed].items()}
 
     errors = deviations(scores, len(own), np.arange(len(offers.wanted)), _MOST_RESAMPLED)
-    led = with_intervals({n: each for n, each in results.items() if n != "score"}, split, NDCG, errors, len(offers.wanted))
-    led["score"]["unit"] = "sources"
+    led = with_intervals(
+        {n: each for n, each in results.items() if n != "score"},
+        split,
+        NDCG,
+        errors,
+        len(offers.wanted),
+    )
     return led | {"intervals": results.get("intervals", {}) | led["intervals"]}

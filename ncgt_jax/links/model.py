@@ -14,8 +14,8 @@ from ncgt_jax.graph.changed import later_config
 from ncgt_jax.graph.given_types import type_of_ids, typed
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.links.explain import explain_pair
-from ncgt_jax.links.linker import Linker, rows_at
-from ncgt_jax.links.pair_tables import plain_ids, read_pairs
+from ncgt_jax.links.linker import Linker, rows_at, with_new_nodes
+from ncgt_jax.links.pair_tables import open_pairs, plain_ids, rows_of_pairs, warn_of_new
 from ncgt_jax.links.pairs import SOURCES, TARGETS, TWO_SIDED, given_ids, pairs_of
 from ncgt_jax.links.reading import from_links
 from ncgt_jax.links.suggest import suggest
@@ -36,12 +36,29 @@ class LinkModel(Model):
         import pandas as pd
 
         linker = self._linker(graph)
-        rows = read_pairs(pairs, linker.graph, later_config(self.graph, **settings))
-        is_pair, scores = rows[:, 0] != rows[:, 1], np.full(len(rows), np.nan)
+        config, ids = later_config(self.graph, **settings), plain_ids(linker.graph)
+        ends = open_pairs(pairs, ids, linker.graph.schema.edges, config)[1]
+        rows = rows_of_pairs(ends, linker.graph, may_be_new=True)
+        is_new, scores = (rows < 0).any(1), np.full(len(rows), np.nan)
+        is_pair = (rows[:, 0] != rows[:, 1]) & ~is_new
         scores[is_pair] = linker.scores(linker.logits(rows[is_pair]))
-        if loops := int((~is_pair).sum()):
+        if loops := int((~is_pair & ~is_new).sum()):
             _log.warning("Warning: no score for %s of a node with itself.", counted(loops, "pair"))
-        return typed(pd.DataFrame(linker.named(rows) | {"score": scores}), self._end_types)
+        if is_new.any():
+            warn_of_new(int(is_new.sum()))
+            grown = Linker(self._run, with_new_nodes(linker.graph))
+            new_rows = np.where(rows < 0, linker.graph.num_nodes + np.arange(2), rows)[is_new]
+            scores[is_new] = grown.scores(grown.logits(new_rows))
+        named = {"source": ends.ids[0].to_pylist(), "target": ends.ids[1].to_pylist()}
+        return typed(pd.DataFrame(named | {"score": scores}), self._end_types)
+
+    def suggest_for(self, links: Iterable[Any], *, top: int = 10) -> "pd.DataFrame":
+        graph = self._own_linker.graph
+        targets = rows_at(graph, links, TARGETS)
+        grown = with_new_nodes(graph, np.c_[np.full(len(targets), graph.num_nodes), targets])
+        others = [graph.ids[row] for row in pairs_of(graph).nodes_at(TARGETS)]
+        found = suggest(Linker(self._run, grown), [grown.ids[-2]], top, others)
+        return typed(found.drop(columns="source"), self._end_types)
 
     def suggest(
         self,

@@ -1,5 +1,6 @@
 """Reads a table of pairs of nodes: to be scored, or to validate and test on."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,12 @@ from ncgt_jax.schema.record import DESTINATION, SOURCE, Column, TableSchema
 from ncgt_jax.tables.ids import ABSENT, positions
 from ncgt_jax.tables.table import Table, text_column
 from ncgt_jax.wording import counted, examples
+
+_log = logging.getLogger(__name__)
+
+
+def warn_of_new(pairs: int) -> None:
+    _log.warning("Warning: %s with an unknown id, scored as a new node.", counted(pairs, "pair"))
 
 
 def plain_ids(graph: Graph) -> pa.ChunkedArray:
@@ -43,25 +50,21 @@ def open_pairs(
     return table, read_ends(table, TableSchema(columns), ids)
 
 
-def read_pairs(source: Any, graph: Graph, config: DataConfig) -> Int[np.ndarray, "pairs 2"]:
-    """In the order given."""
-    return rows_of_pairs(open_pairs(source, plain_ids(graph), graph.schema.edges, config)[1], graph)
-
-
-def rows_of_pairs(ends: Ends, graph: Graph) -> Int[np.ndarray, "pairs 2"]:
+def rows_of_pairs(ends: Ends, graph: Graph, may_be_new: bool = False) -> Int[np.ndarray, "pairs 2"]:
+    """In the order given, with ABSENT for an id that `may_be_new`."""
     pairs, ids = pairs_of(graph), text_column(graph.ids)
     rows = np.column_stack(
         [positions(each, ids) for each in ends.with_prefixes(pairs.prefixes).ids]
     )
     for end, is_unknown in enumerate((rows == ABSENT).T):
-        if is_unknown.any():
+        if is_unknown.any() and not may_be_new:
             unknown = ends.ids[end].filter(is_unknown).unique()
             raise NcgtError(
                 f"{ends.name}: column {ends.names[end]!r} has {counted(len(unknown), 'id')} that "
                 f"the graph lacks ({examples(unknown)}), first in pair "
                 f"{is_unknown.argmax() + 1:,}. A new node needs a node or edge table that holds it."
             )
-    first, second = pairs.sides[rows].T
+    first, second = np.append(pairs.sides, EITHER)[rows].T
     if (is_one_sided := (first == second) & (first != EITHER) & (rows[:, 0] != rows[:, 1])).any():
         place = is_one_sided.argmax()
         shown = examples(graph.ids[row] for row in rows[place])

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from ncgt_jax.config.data import DataConfig
+from ncgt_jax.database.later import later_database, later_settings
+from ncgt_jax.database.record import Database
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.build import build_graph, key_name
 from ncgt_jax.graph.changed import with_edges
@@ -16,6 +18,14 @@ from ncgt_jax.graph.record import Graph
 from ncgt_jax.links.held_out import plain_pairs
 from ncgt_jax.links.pair_tables import held_out_pairs, open_pairs, plain_ids
 from ncgt_jax.links.pairs import Pairs, given_ids, linked, links_of, pairs_of, whole, with_pairs
+from ncgt_jax.links.timed.log import LinkLog
+from ncgt_jax.links.timed.reading import (
+    dated_edges,
+    log_of_database,
+    log_of_edges,
+    on_database,
+    with_later_edges,
+)
 from ncgt_jax.schema.ends import Ends, check_new_ids, prefixed, read_edges
 from ncgt_jax.schema.file import read_schema
 from ncgt_jax.schema.keys import are_row_numbers, matched_key
@@ -29,6 +39,7 @@ from ncgt_jax.tables.table import TEXT, Table, distinct, joined, text_column
 from ncgt_jax.wording import WARNING, counted, examples
 
 _FEW_IDS = 10
+_OF_DATABASES = "entity", "target_entity", "link_table", "link_where", "edge_columns", "link_kind"
 
 
 class Given(NamedTuple):
@@ -64,18 +75,70 @@ def from_links(
     like: Graph | None = None,
     **settings: Any,
 ) -> Graph:
-    """For link prediction, from an edge table or pairs of ids. The rest is as in `from_frames`.
+    """Read links, to predict more of them with the config "links".
 
-    With two sides, `nodes` describes the sources and `target_nodes` the targets.
+    Args:
+        edges: An edge table, its path or pairs of ids. With a column of times, the links are learnt
+            in time. It may also be a database, with the settings `entity` and `target_entity` for
+            the two tables and, if need be, `link_table` and `link_where`.
+        nodes: A table of the nodes or, with two sides, of the sources.
+        target_nodes: With two sides, a table of the targets.
+        features: Further features, as for `from_frames`.
+        val_pairs: Pairs to validate on, in place of drawn ones.
+        test_pairs: Pairs to test on.
+        like: A model's graph. These tables are then read as that one was.
+        **settings: Data settings, such as `link_kind`.
+
+    Returns:
+        The links, for `fit` or for a model's `graph` argument.
+
+    Raises:
+        NcgtError: If a table is faulty, or can be read in two ways.
     """
     for name in settings.keys() & {"val_fraction", "test_fraction", "split_seed"}:
         raise NcgtError(f"Links are split by fit: set data.{name} in its config.")
+    if isinstance(edges, Database):
+        return _of_database(edges, like, settings)
+    if isinstance(like, LinkLog):
+        return with_later_edges(
+            like, edges, [nodes, target_nodes], later_settings(like, **settings)
+        )
     if like and (not like.of_task or val_pairs is not None or test_pairs is not None):
         raise NcgtError("like must be the graph of a model of links, and takes no held-out pairs.")
     config = config_for(settings, like, is_for_links=True)
     kind = pairs_of(like).kind if like else config.link_kind or "auto"
     given = Given(edges, nodes, target_nodes, features, val_pairs, test_pairs)
     return with_warnings(read_link_graph(given, dataclasses.replace(config, link_kind=kind), like))
+
+
+def _of_database(database: Database, like: Graph | None, settings: dict[str, Any]) -> Graph:
+    if isinstance(like, LinkLog):
+        return on_database(like, later_database(like.database, database, later_settings(like)))
+    for name in sorted(settings.keys() - set(_OF_DATABASES)):
+        raise NcgtError(
+            f"With a database, from_links takes {examples(_OF_DATABASES, 9)}, not {name!r}."
+        )
+    return log_of_database(database, DataConfig(**settings))
+
+
+def _in_time(
+    given: Given, ends: Ends, sides: list[_Side | None], kind: str, config: DataConfig
+) -> Graph | None:
+    """If the edges are dated. Pairs that are given to test on bring a split of their own."""
+    is_split = given.val_pairs is not None or given.test_pairs is not None
+    if is_split or not (dated := dated_edges(given.edges, ends, config)):
+        return None
+    if given.features is not None:
+        raise NcgtError(
+            f"{ends.name} is dated by {dated[1]!r}, and links in time take no feature matrix. Put "
+            "the features in the node table, or set data.time_column=none."
+        )
+    nodes: list[Any] = sides if kind == TWO_SIDED else sides[:1] * 2
+    for end, side in enumerate(nodes if kind == TWO_SIDED and not config.id_column else ()):
+        if side and (name := side.table.find(ends.names[end])):
+            nodes[end] = _Side(side.table, name)
+    log = log_of_edges(*dated, ends.names, nodes, kind, config)
+    return log.changed(encoding=log.encoding._replace(files=file_digests(*given)))
 
 
 def read_link_graph(given: Given, config: DataConfig, like: Graph | None = None) -> Graph:
@@ -94,6 +157,8 @@ def read_link_graph(given: Given, config: DataConfig, like: Graph | None = None)
         if source is not None
     }
     kind = _kind(ends, sides, config.link_kind if config.link_kind != "auto" else stated.kind)
+    if not like and (log := _in_time(given, ends, sides, kind, config)):
+        return log
     if not all(sides):
         check_new_ids(ends, listed, notes)
         for _, each in held.values():

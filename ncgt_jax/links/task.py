@@ -15,8 +15,10 @@ from ncgt_jax.config.metrics import HITS_AT, Metric, spread
 from ncgt_jax.describe.edges import Edges
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.graph.record import Graph, Rows
+from ncgt_jax.links import lists
 from ncgt_jax.links.classic import classic_scores
 from ncgt_jax.links.held_out import with_held_out
+from ncgt_jax.links.judging import judged
 from ncgt_jax.links.negatives import Negatives
 from ncgt_jax.links.pairs import Ends, Pairs, linked, links_of, pairs_of, seen, whole, with_pairs
 from ncgt_jax.progress import timed
@@ -34,6 +36,7 @@ _NEGATIVES_A_LINK = 2
 _MOST_A_PASS = 6144
 _MOST_VALIDATED, _VALIDATION_NEGATIVES = 2500, 3000  # In every epoch.
 _LEAST_FOR_TREES, _FOR_TREES_A_ROOT = 8000, 100  # Links, drawn again if there are fewer.
+_MOST_SOURCES = {"val": 250, "test": 1000}  # For the scores of suggestions.
 _MOST_RESAMPLED = 20_000
 
 
@@ -158,7 +161,14 @@ class Links(Task):
             if split == "val":
                 results["calibration"] = self.calibrate(self.estimates(logits[""]))
             last = split, view, rows, logits
-        return self._with_peers(results, *last)
+        results = self._with_peers(results, *last)
+        for split, (view, rows) in splits.items():
+            results[f"{split}_sources"] = 0
+            if len(rows):
+                with timed("evaluate"):
+                    found = judged(predictor, view, linked(rows), _MOST_SOURCES[split])
+                results |= lists.list_results(split, found[0], found[1][""])
+        return lists.led_by_lists(results, last[0], *found)
 
     def _with_peers(
         self,

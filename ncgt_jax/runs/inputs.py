@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ncgt_jax.config.registry import resolve
+from ncgt_jax.config.registry import SUBJECTS, resolve
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.graph.record import SPLITS, Contexts, Features, Graph, Targets
@@ -120,9 +120,8 @@ def _graph(
         name: arrays.get(f"task_{name}", tuple(each) if isinstance(each, list) else each)
         for name, each in described["of_task"].items()
     }
-    kind, own = Graph, {}
+    kind, own = resolve(SUBJECTS[described["task"]].record), {}
     if "database" in of_task:  # Arrow is imported only for these.
-        kind = resolve("database.examples:ExampleTable")
         own = {"database": resolve("database.storage:open_database")(folder / "database")}
     return kind(
         **own,

@@ -3,7 +3,7 @@
 import logging
 
 from ncgt_jax.config import Config
-from ncgt_jax.config.registry import SUBJECTS, TASKS, resolve
+from ncgt_jax.config.registry import SUBJECTS, resolve, task_class
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.leaks import refuse_leaks
 from ncgt_jax.graph.record import Graph
@@ -17,10 +17,9 @@ _log = logging.getLogger(__name__)
 def task_for(graph: Graph, config: Config) -> tuple[Task, Config]:
     """With the config, in which the kind and the deciding metric are now spelt out."""
     kind = config.task.kind
-    if graph.task in TASKS and graph.task != kind:
+    if (read_as := SUBJECTS[graph.task].kind) not in ("auto", kind):
         raise NcgtError(
-            f"This graph was read for {graph.task}, but task.kind is {kind}. Use "
-            f"configs/{graph.task}.py."
+            f"This graph was read for {read_as}, but task.kind is {kind}. Use configs/{read_as}.py."
         )
     if kind in SUBJECTS and kind != "auto" and graph.task == "rows":
         raise NcgtError(f"task.kind={kind} takes an edge table, and these are examples.")
@@ -33,7 +32,7 @@ def task_for(graph: Graph, config: Config) -> tuple[Task, Config]:
             )
         kind = found
         refuse_leaks(graph)
-    task: Task = TASKS[kind].load()(graph, config)
+    task: Task = task_class(graph.task, kind)(graph, config)
     assert task.choice
     if check := SUBJECTS[task.graph.task].check:
         resolve(check)(task, config)

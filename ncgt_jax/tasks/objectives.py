@@ -149,8 +149,8 @@ class Sampled:
     def losses(
         self, outputs: Outputs, batch: Batch, placement: Placement | None = None
     ) -> Float[Array, " batch"]:
-        assert outputs.residual_logits is not None
-        odds = (outputs.logits - outputs.residual_logits)[:, 0] - math.log(self.negatives)
+        own = outputs.logits - (0 if outputs.residual_logits is None else outputs.residual_logits)
+        odds = own[:, 0] - math.log(self.negatives)
         return optax.sigmoid_binary_cross_entropy(odds, batch.truth)
 
     def empty_tally(self) -> dict[str, np.ndarray]:

@@ -26,7 +26,7 @@ _MOST_PREDICTED, _MOST_PASSES = 50_000, 1_000_000  # A pass is one node through 
 
 
 def graph_report(graph: Graph, config: Config, title: str) -> Report:
-    if graph.task == "rows":
+    if graph.overview():
         raise NcgtError(
             "A report on a database needs a run. Train first; configs/quick.py is fast."
         )
@@ -64,7 +64,8 @@ def _settings(config: Config, *prefixes: str) -> dict[str, Any]:
 
 
 def _run_settings(run: "Run") -> dict[str, Any]:
-    config, sections = run.predictor.config, ("context.", "model.", "pretrain.", "train.seed")
+    config = run.predictor.config
+    sections: tuple[str, ...] = "context.", "model.", "pretrain.", "train.seed"
     if run.task.metrics and config.train.learner == "trees":
         return _settings(config, "task.", "trees.", "train.learner", "train.se", "train.num_seeds")
     if run.task.metrics:

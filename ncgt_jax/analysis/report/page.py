@@ -37,12 +37,14 @@ def write_page(path: Path, report: Report) -> None:
 def render(report: Report) -> str:
     classes = Classes(report.graph)
     outcome = report.predictions and report.predictions.outcome
+    lengths = report.training and report.training.results.get("ndcg_by_length")
     parts = _curves(report), _map(report, classes)
     return _template().render(
         vars(report),
         summary=describe(report.graph),
         changed=report.config.changed(""),
         classes=classes,
+        ndcg_curve=lengths and plots.ndcg_curve(lengths),
         one=report.graph.unit[:-1],
         many=report.graph.unit,
         outcome=outcome,
@@ -59,6 +61,8 @@ def _curves(report: Report) -> dict[str, Any]:
     if not training.choice:
         tasks = config.pretrain.tasks, config.pretrain.epochs
         return {"curves": plots.encoder_curves(training.history, *tasks)}
+    if "ndcg_by_length" in training.results:  # The epochs measure no suggestions.
+        return {"curves": plots.loss_curves(training.history, training.results["best_epochs"])}
     choice = training.choice, training.results["best_epochs"]
     return {"curves": plots.classifier_curves(training.history, *choice)}
 

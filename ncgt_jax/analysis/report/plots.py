@@ -42,6 +42,24 @@ def classifier_curves(history: list[dict], choice: Metric, best_epochs: Sequence
     return data_url(figure)
 
 
+def loss_curves(history: list[dict], best_epochs: Sequence[int]) -> str:
+    epochs, (figure, (axes,)) = pd.DataFrame(history, dtype=float), panels(["Loss"], "epoch")
+    _curve(axes, epochs, "train_loss", _TRAINING, "training")
+    _curve(axes, epochs, "val_loss", _VALIDATION, "validation")
+    axes.axvline(float(np.median(best_epochs)), color=INK, lw=0.9, ls="--", label="best epoch")
+    legend(axes)
+    return data_url(figure)
+
+
+def ndcg_curve(by_title: Mapping[str, Sequence[float]]) -> str:
+    figure, (axes,) = panels(["NDCG"], "suggestions for each source")
+    for (title, scores), colour in zip(by_title.items(), METHOD_COLOURS.values(), strict=False):
+        axes.plot(range(1, len(scores) + 1), scores, color=colour, marker="o", ms=3, label=title)
+    axes.set_ylim(bottom=0)
+    legend(axes)
+    return data_url(figure)
+
+
 def encoder_curves(history: list[dict], tasks: Sequence[str], epochs_a_task: int) -> str:
     """A panel a task, because their losses are on different scales."""
     epochs = pd.DataFrame(history, dtype=float)

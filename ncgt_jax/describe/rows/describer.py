@@ -8,13 +8,14 @@ from jaxtyping import Float, Int, Int64
 
 from ncgt_jax.config import Config
 from ncgt_jax.database.record import ALWAYS, NO_ROW
+from ncgt_jax.database.ways import Step
 from ncgt_jax.describe.interface import Description
 from ncgt_jax.describe.memo import Memo
 from ncgt_jax.describe.quantiles import Scaler
 from ncgt_jax.describe.rows import targets
 from ncgt_jax.describe.rows.encoding import Feature
 from ncgt_jax.describe.rows.history import at
-from ncgt_jax.describe.rows.streams import Step, Stream, lookups_of, upward
+from ncgt_jax.describe.rows.streams import Stream, lookups_of, upward
 from ncgt_jax.describe.rows.summary import RowSummariser
 from ncgt_jax.describe.rows.timeless import Nearest
 from ncgt_jax.graph.record import Anchors, Rows
@@ -40,6 +41,12 @@ class Chosen(NamedTuple):
     kind: Kind
     rows: Int[np.ndarray, "examples slots"]  # NO_ROW in an empty slot.
     standing: Float[np.ndarray, "examples slots"]  # Its age in days, or its PageRank.
+
+
+def age_features(days: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape steps"]:
+    """A logarithm, and a soft step at each of several scales. NaN gives zeros."""
+    logs = np.log(days.astype(np.float32) + 1e-4)[..., None]
+    return np.nan_to_num(np.concatenate([logs / 4, np.tanh(logs - _AGE_STEPS)], -1))
 
 
 class RowDescriber:
@@ -154,13 +161,12 @@ class RowDescriber:
         if self._shows_targets(kind):
             is_other = rows != self.summariser.entities[examples, None]
             parts.append(2 * at(self._labels, np.where(is_other, rows, NO_ROW), 0))
-        logs = np.log(standing + 1e-4)[..., None]
-        parts.append(np.nan_to_num(np.concatenate([logs / 4, np.tanh(logs - _AGE_STEPS)], -1)))
+        parts.append(age_features(standing))
         return np.concatenate(parts, -1, dtype=np.float32) * (rows != NO_ROW)[..., None]
 
     def _looked_up(self, kind: Kind) -> list[tuple[tuple[Step, ...], int]]:
         widths = [len(self._pasts.table(way[-1].parent).scaler.columns) for way in kind.lookups]
-        most = _MOST_LOOKED_UP // max(np.count_nonzero(widths), 1)
+        most = _MOST_LOOKED_UP // max(sum(map(bool, widths)), 1)
         return [
             (way, min(each, most)) for way, each in zip(kind.lookups, widths, strict=True) if each
         ]

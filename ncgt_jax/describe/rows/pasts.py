@@ -7,10 +7,11 @@ import numpy as np
 from jaxtyping import Int, Int32, Int64
 
 from ncgt_jax.database.record import NEVER, NO_ROW, Database
+from ncgt_jax.database.ways import Step, followed
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.rows.encoding import Encoded, TableEncoder
 from ncgt_jax.describe.rows.history import History, RunningSums, at
-from ncgt_jax.describe.rows.streams import Owner, Step
+from ncgt_jax.describe.rows.streams import Owner
 from ncgt_jax.storage import fingerprint
 
 _SHARED = weakref.WeakKeyDictionary[Database, dict[str, "Pasts"]]()
@@ -59,7 +60,7 @@ class Pasts:
     def history(self, steps: tuple[Step, ...]) -> History:
         """Of the first step's table, by the row that the steps lead to."""
         if steps not in self._histories:
-            self._histories[steps] = self._sorted(steps, *self._owned(steps))
+            self._histories[steps] = self._sorted(steps, *followed(self.database, steps))
         return self._histories[steps]
 
     def sums(self, steps: tuple[Step, ...], lookup: tuple[Step, ...] = ()) -> Sums:
@@ -67,25 +68,14 @@ class Pasts:
         if (steps, lookup) not in self._sums:
             history, table, rows = self.history(steps), steps[0].table, None
             if lookup:
-                (owners, times), (rows, later) = self._owned(steps), self.followed(lookup)
+                owners, times = followed(self.database, steps)
+                rows, later = followed(self.database, lookup, must_be_known=True)
                 if (later > times).any():  # A row tells of its parent only once that is known.
                     history = self._sorted(steps, owners, np.maximum(times, later))
                 table, rows = lookup[-1].parent, rows[history.rows]
             sums = RunningSums(history, self.table(table).values, rows)
             self._sums[steps, lookup] = Sums(history, sums)
         return self._sums[steps, lookup]
-
-    def followed(
-        self, steps: tuple[Step, ...]
-    ) -> tuple[Int32[np.ndarray, " rows"], Int64[np.ndarray, " rows"]]:
-        """For each row of the first table: where the steps end, and from when all of that is known."""
-        tables = self.database.tables
-        times = tables[steps[0].table].times
-        rows = np.arange(len(times), dtype=np.int32)
-        for step in steps:
-            rows = at(tables[step.table].references[step.column].rows, rows, NO_ROW)
-            times = np.maximum(times, at(tables[step.parent].times, rows, NEVER))
-        return rows, times
 
     def known(
         self, table: str, rows: Int[np.ndarray, "*shape"], times: Int64[np.ndarray, "#*shape"]
@@ -111,14 +101,6 @@ class Pasts:
             history = self.history((owner.latest_of,))
             entities = at(history.rows, history.latest(entities, times, 1)[:, 0], NO_ROW)
         return self.parents(owner.steps, entities, times)
-
-    def _owned(
-        self, steps: tuple[Step, ...]
-    ) -> tuple[Int32[np.ndarray, " rows"], Int64[np.ndarray, " rows"]]:
-        """The owner's own time does not count, since none is looked up before it is known."""
-        tables = self.database.tables
-        times = self.followed(steps[:-1])[1] if steps[1:] else tables[steps[0].table].times
-        return self.followed(steps)[0], times
 
     def _sorted(
         self,

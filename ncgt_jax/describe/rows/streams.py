@@ -4,16 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ncgt_jax.database.record import Database
+from ncgt_jax.database.ways import Step, steps_from, steps_to
 
 _MOST_OWNERS, _MOST_STREAMS, _MOST_LOOKUPS = 10, 24, 4  # The nearest ones are kept.
-
-
-class Step(NamedTuple):
-    """A reference, from a column of a table to a parent."""
-
-    table: str
-    column: str
-    parent: str
 
 
 class Owner(NamedTuple):
@@ -47,21 +40,11 @@ class Stream(NamedTuple):
         return f"{self.table} by {way}" + (f" of {self.owner}" if self.owner.steps else "")
 
 
-def steps_from(database: Database, table: str) -> list[Step]:
-    links = database.tables[table].references.items()
-    return [Step(table, column, link.table) for column, link in links]
-
-
-def steps_to(database: Database, table: str) -> list[Step]:
-    steps = (step for name in database.tables for step in steps_from(database, name))
-    return [step for step in steps if step.parent == table]
-
-
 def upward(database: Database, table: str, but: Step | None = None) -> list[tuple[Step, ...]]:
     """The ways to a table's parents, and then to theirs."""
     first = [step for step in steps_from(database, table) if step != but]
     further = [(one, two) for one in first for two in steps_from(database, one.parent)]
-    return [(step,) for step in first] + further
+    return [*((step,) for step in first), *further]
 
 
 def lookups_of(database: Database, stream: Stream) -> list[tuple[Step, ...]]:

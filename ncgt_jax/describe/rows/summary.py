@@ -64,7 +64,7 @@ class RowSummariser(Summariser):
         self.targets = known and targets.encoded_targets(known, fitted)
         self._earlier: list[targets.TargetStream] = []
         if self.targets and examples.is_timed and examples.horizon >= 0:
-            given = examples, self.pasts, self.owners, self.targets, fitted
+            given = examples, self.owners, self.targets, fitted
             self._earlier, self._lags = (
                 list(targets.target_streams(*given)),
                 targets.lags(examples, self._span),

@@ -10,12 +10,12 @@ from jaxtyping import Int, Int64, UInt64
 from ncgt_jax.database import hashing
 from ncgt_jax.database.examples import ExampleTable
 from ncgt_jax.database.record import NEVER, NO_ROW
+from ncgt_jax.database.ways import followed, steps_from, steps_to
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.describe.rows.encoding import FLAG, Encoded, Feature
 from ncgt_jax.describe.rows.history import History, RunningSums, at
-from ncgt_jax.describe.rows.pasts import Pasts
-from ncgt_jax.describe.rows.streams import Owner, steps_from, steps_to
+from ncgt_jax.describe.rows.streams import Owner
 
 TABLE = "earlier targets"
 _MOST_COLUMNS = 32  # The commonest classes or labels.
@@ -39,7 +39,7 @@ def encoded_targets(known: Known, fitted: Fitted) -> Encoded:
 
 
 def target_streams(
-    examples: ExampleTable, pasts: Pasts, owners: list[Owner], targets: Encoded, fitted: Fitted
+    examples: ExampleTable, owners: list[Owner], targets: Encoded, fitted: Fitted
 ) -> Iterator[TargetStream]:
     """Of the entity itself, of those that share a parent with it, and of those linked to it."""
     known, entity = examples.train, examples.database.tables[examples.entity]
@@ -61,7 +61,7 @@ def target_streams(
     yield stream(TABLE, owners[0], rows, closed, everyone)
     for owner in owners:
         if len(owner.steps) == 1 and not owner.latest_of:
-            parents, since = pasts.followed(owner.steps)
+            parents, since = followed(examples.database, owner.steps)
             times = np.maximum(closed, at(since, rows, NEVER))
             yield stream(
                 f"{TABLE} with its {owner}", owner, at(parents, rows, NO_ROW), times, everyone
@@ -70,7 +70,9 @@ def target_streams(
         for far in steps_from(examples.database, near.table):
             if far != near and far.parent == examples.entity:
                 title = f"{TABLE} of {far.column} in {near.table} by {near.column}"
-                links = _first_links(pasts.followed((near,)), pasts.followed((far,)))
+                links = _first_links(
+                    *(followed(examples.database, (step,), True) for step in (near, far))
+                )
                 counts = np.bincount(rows[rows >= 0], minlength=entity.size)[links[1]]
                 size = counts[links[2] <= fitted["until"]].sum()
                 if fitted.learn(f"{title} fit", lambda size=size: size <= _MOST_LINKED):  # type: ignore[misc]

@@ -65,7 +65,9 @@ class LinkLog(Graph):
     """Dated links, as `from_links` reads them. Its nodes and columns are in `database`."""
 
     database: Database = None  # type: ignore[assignment]
-    further: Links | None = None  # Those of a source that no table has. Its row is one past the last.
+    further: Links | None = (
+        None  # Those of a source that no table has. Its row is one past the last.
+    )
     unit: ClassVar[str] = "sources"
 
     @classmethod
@@ -105,10 +107,16 @@ class LinkLog(Graph):
         times, hashes = np.maximum(early, late), self.database.tables[self.table].hashes
         is_kept = (times > ALWAYS) & (times < NEVER) & ~(self.is_one_sided & (sources == targets))
         is_kept &= meeting(self.database, self.table, self.of_task["where"], "data.link_where")
-        found = [Links(sources, targets, times, np.arange(len(times), dtype=np.int32), hashes).take(is_kept)]
+        found = [
+            Links(sources, targets, times, np.arange(len(times), dtype=np.int32), hashes).take(
+                is_kept
+            )
+        ]
         if self.of_task["kind"] == UNDIRECTED:
             first = found[0]
-            found.append(first._replace(sources=first.targets, targets=first.sources, hashes=~first.hashes))
+            found.append(
+                first._replace(sources=first.targets, targets=first.sources, hashes=~first.hashes)
+            )
         links = Links(*map(np.concatenate, zip(*found, *filter(None, [self.further]), strict=True)))
         return links.take(np.lexsort((links.hashes, links.times)))
 

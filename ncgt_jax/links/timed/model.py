@@ -1,7 +1,6 @@
 """A trained model of links in time, as Python sees it."""
 
 import dataclasses
-import logging
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -21,21 +20,21 @@ from ncgt_jax.database.times import as_times, read_time_column
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.given_types import type_of_ids, typed
 from ncgt_jax.graph.record import Graph, Rows
-from ncgt_jax.links.pair_tables import open_pairs
+from ncgt_jax.links.lists import ranks_among
+from ncgt_jax.links.pair_tables import open_pairs, warn_of_new
 from ncgt_jax.links.timed import reach
 from ncgt_jax.links.timed.log import NEXT, PERIOD, Asked, LinkLog, Links
-from ncgt_jax.links.timed.questions import Candidates, candidates, ranks_among
+from ncgt_jax.links.timed.questions import Candidates, candidates
 from ncgt_jax.links.timed.reading import on_database, with_later_edges
 from ncgt_jax.links.timed.task import NextLinks, ranked, summariser_for
 from ncgt_jax.model import Model
 from ncgt_jax.schema.record import DESTINATION, SOURCE, Column, TableSchema
 from ncgt_jax.tables.table import joined, text_column
-from ncgt_jax.wording import counted, examples
+from ncgt_jax.wording import examples
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_log = logging.getLogger(__name__)
 _SOURCES_AT_ONCE, _MOST_GIVEN_TARGETS, _PAIRS_AT_ONCE = 1024, 2000, 2**18
 _MOST_SHOWN, _EMBEDDING_WIDTH = 10, 32
 
@@ -73,7 +72,13 @@ class TimedLinkModel(Model):
         return self._task.graph
 
     def score_pairs(
-        self, pairs: Any, *, graph: Graph | None = None, at: Any = None, database: Any = None, **settings: Any
+        self,
+        pairs: Any,
+        *,
+        graph: Graph | None = None,
+        at: Any = None,
+        database: Any = None,
+        **settings: Any,
     ) -> "pd.DataFrame":
         """Score pairs from the links that are strictly earlier.
 
@@ -93,17 +98,27 @@ class TimedLinkModel(Model):
         roles = zip(log.ways, (SOURCE, DESTINATION), strict=True)
         stated = TableSchema({way[-1].column: Column(role) for way, role in roles})
         table, ends = open_pairs(pairs, joined(), stated, config)
-        rows = [log.database.rows_of(side, ids) for side, ids in zip(log.sides, ends.ids, strict=True)]
+        rows = [
+            log.database.rows_of(side, ids) for side, ids in zip(log.sides, ends.ids, strict=True)
+        ]
         found = {"source": ends.ids[0].to_pylist(), "target": ends.ids[1].to_pylist()}
         times = self._times_of(table, log, config, at)
         asked = Asked(*rows, np.array(self._time(log, at)), np.array(PERIOD))
         if times is not None:
-            asked, found["time"] = Asked(*rows, times, np.array(NEXT)), as_times(times, log.database)
+            asked, found["time"] = (
+                Asked(*rows, times, np.array(NEXT)),
+                as_times(times, log.database),
+            )
         if unknown := int(((rows[0] == NO_ROW) | (rows[1] == NO_ROW)).sum()):
-            _log.warning("Warning: %s with an unknown id, which is scored as a new node.", counted(unknown, "pair"))
+            warn_of_new(unknown)
         anchors, predictor = asked.as_anchors(), self._run.predictor
-        blocks = (anchors[first:][:_PAIRS_AT_ONCE] for first in range(0, len(anchors), _PAIRS_AT_ONCE))
-        scores = [self._scores(Outputs.joined(predictor.outputs(log, each)).logits[..., 0]) for each in blocks]
+        blocks = (
+            anchors[first:][:_PAIRS_AT_ONCE] for first in range(0, len(anchors), _PAIRS_AT_ONCE)
+        )
+        scores = [
+            self._scores(Outputs.joined(predictor.outputs(log, each)).logits[..., 0])
+            for each in blocks
+        ]
         return self._with_types(pd.DataFrame(found | {"score": np.concatenate([[], *scores])}))
 
     def suggest(
@@ -141,7 +156,9 @@ class TimedLinkModel(Model):
         table = self._suggestions(log, sources, time, top, wanted, repeats)
         return self._with_types(table.assign(source=log.names(0, table["source"].to_numpy())))
 
-    def suggest_for(self, links: Iterable[Any], *, top: int = 10, repeats: bool | None = None) -> "pd.DataFrame":
+    def suggest_for(
+        self, links: Iterable[Any], *, top: int = 10, repeats: bool | None = None
+    ) -> "pd.DataFrame":
         """Suggest for a new source, which has just linked to the targets with these ids.
 
         Returns `target`, `score`, `rank` and `origin`.
@@ -150,20 +167,35 @@ class TimedLinkModel(Model):
         targets, new = self._rows(log, 1, links), np.array([log.size(0) - 1], np.int32)
         require_top(top, 1)
         hashes = hashing.mixed(log.database.tables[log.sides[1]].hashes[targets])
-        sources, times, rows = (np.repeat(each, len(targets)) for each in (new, last, np.int32(NO_ROW)))
+        sources, times, rows = (
+            np.repeat(each, len(targets)) for each in (new, last, np.int32(NO_ROW))
+        )
         grown = dataclasses.replace(log, further=Links(sources, targets, times, rows, hashes))
-        return self._with_types(self._suggestions(grown, new, last + 1, top, None, repeats).drop(columns="source"))
+        return self._with_types(
+            self._suggestions(grown, new, last + 1, top, None, repeats).drop(columns="source")
+        )
 
-    def explain(self, id: Any = None, target: Any = None, *, graph: Graph | None = None, **asked: Any) -> Any:
+    def explain(
+        self, id: Any = None, target: Any = None, *, graph: Graph | None = None, **asked: Any
+    ) -> Any:
         """What a pair's score rests on, as a `TimedPairExplanation`. It takes `at` and `database`."""
         import pandas as pd
 
         if target is None:
             raise NcgtError("A model of links explains a pair: explain(source, target).")
         log = self._log(graph, asked.get("database"), {})
-        ends, time = (self._rows(log, 0, [id]), self._rows(log, 1, [target])), self._time(log, asked.get("at"))
-        pair, own = Asked(*ends, np.array([time]), np.array([PERIOD])), summariser_for(self._run.predictor, log)
-        outputs, until = Outputs.joined(self._run.predictor.outputs(log, pair.as_anchors())), pair.times - 1
+        ends, time = (
+            (self._rows(log, 0, [id]), self._rows(log, 1, [target])),
+            self._time(log, asked.get("at")),
+        )
+        pair, own = (
+            Asked(*ends, np.array([time]), np.array([PERIOD])),
+            summariser_for(self._run.predictor, log),
+        )
+        outputs, until = (
+            Outputs.joined(self._run.predictor.outputs(log, pair.as_anchors())),
+            pair.times - 1,
+        )
         numbers = [own.pair(*each) for each in (ends, ends[::-1])[: 1 + log.is_one_sided]]
         places = np.concatenate([own.pairs.latest(each, until, _MOST_SHOWN)[0] for each in numbers])
         past = np.sort(own.pairs.rows[places[places >= 0]])[::-1][:_MOST_SHOWN]
@@ -172,11 +204,17 @@ class TimedLinkModel(Model):
             near = (own.reach.around.latest(each, until, 256)[0] for each in ends)
             shared = np.intersect1d(*(own.reach.others[each[each >= 0]] for each in near))
         if outputs.attention is not None:
-            chosen = self._run.predictor.networks[0].setup.moved_to(log).feed().describer.chosen(pair)
+            chosen = (
+                self._run.predictor.networks[0].setup.moved_to(log).feed().describer.chosen(pair)
+            )
             links = np.concatenate([each.links[0] for each in chosen])
-            titles = np.repeat([each.title for each in chosen], [each.links.shape[1] for each in chosen])
+            titles = np.repeat(
+                [each.title for each in chosen], [each.links.shape[1] for each in chosen]
+            )
             paid = outputs.attention[:, 0, 1:].mean(0)
-            context = self._shown(log, links[links >= 0]).assign(of=titles[links >= 0], attention=paid[links >= 0])
+            context = self._shown(log, links[links >= 0]).assign(
+                of=titles[links >= 0], attention=paid[links >= 0]
+            )
         return TimedPairExplanation(
             *(log.names(end, rows)[0] for end, rows in enumerate(ends)),
             score=float(self._scores(outputs.logits[..., 0])[0]),
@@ -186,13 +224,17 @@ class TimedLinkModel(Model):
             context=context,
         )
 
-    def evaluate(self, graph: Graph | None = None, *, database: Any = None, **settings: Any) -> dict[str, Any]:
+    def evaluate(
+        self, graph: Graph | None = None, *, database: Any = None, **settings: Any
+    ) -> dict[str, Any]:
         """Score the model afresh. With later links, those that follow training's last are the test."""
         if graph is None and database is None:
             return super().evaluate()
         log = self._log(graph, database, settings)
         if log.links.times[-1] <= self.graph.links.times[-1]:
-            raise NcgtError("These tables have no link later than training's last, so none to score.")
+            raise NcgtError(
+                "These tables have no link later than training's last, so none to score."
+            )
         return self._task.evaluate(self._run.predictor, later=log)
 
     def embed(
@@ -202,7 +244,9 @@ class TimedLinkModel(Model):
         from sklearn.utils.extmath import randomized_svd
 
         log, end = self._log(graph, None, {}), int(side == "target")
-        linked = sp.csr_array((np.ones(len(log.links.times)), log.links[:2]), (log.size(0), log.size(1))).log1p()
+        linked = sp.csr_array(
+            (np.ones(len(log.links.times)), log.links[:2]), (log.size(0), log.size(1))
+        ).log1p()
         linked = linked + linked.T if log.is_one_sided else linked
         scales = [sp.diags_array(linked.sum(axis=axis).clip(min=1) ** -0.5) for axis in (1, 0)]
         width = min(_EMBEDDING_WIDTH, *linked.shape)
@@ -211,29 +255,56 @@ class TimedLinkModel(Model):
         return ((right.T if end else left)[rows] * sizes).astype(np.float32)
 
     def similar(
-        self, ids: Iterable[Any] | None = None, *, top: int = 10, graph: Graph | None = None, side: str = ""
+        self,
+        ids: Iterable[Any] | None = None,
+        *,
+        top: int = 10,
+        graph: Graph | None = None,
+        side: str = "",
     ) -> "pd.DataFrame":
         """Each node's nearest on its own side, which is the sources' if that has these ids."""
         log = self._log(graph, None, {})
-        is_source = ids is None or (log.database.rows_of(log.sides[0], text_column(id_texts(ids))) >= 0).all()
+        is_source = (
+            ids is None
+            or (log.database.rows_of(log.sides[0], text_column(id_texts(ids))) >= 0).all()
+        )
         end = int(side == "target" if side else not is_source)
         everyone = self._everyone(log, end, NEVER - 1)
-        among = Graph.of_edges(np.zeros((2, 0), int), len(everyone)).changed(ids=tuple(log.names(end, everyone)))
-        rows = np.argsort(everyone)[self._rows(log, end, ids)] if ids is not None else np.arange(len(everyone))
+        among = Graph.of_edges(np.zeros((2, 0), int), len(everyone)).changed(
+            ids=tuple(log.names(end, everyone))
+        )
+        rows = (
+            np.argsort(everyone)[self._rows(log, end, ids)]
+            if ids is not None
+            else np.arange(len(everyone))
+        )
         require_searchable(among, rows, top)
         found = similar(among, self.embed(graph=graph, side=("source", "target")[end]), rows, top)
         return typed(found, dict.fromkeys(("source", "target"), self._id_type(end)))
 
-    def predict(self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None, embeddings: bool = False, **asked: Any) -> "pd.DataFrame":
+    def predict(
+        self,
+        ids: Iterable[Any] | None = None,
+        *,
+        graph: Graph | None = None,
+        embeddings: bool = False,
+        **asked: Any,
+    ) -> "pd.DataFrame":
         """With `embeddings`, a table of the sources' ids and embeddings."""
         import pandas as pd
 
         if not embeddings:
-            raise NcgtError("This model predicts links. Give --pairs or --top, or in Python call score_pairs or suggest.")
+            raise NcgtError(
+                "This model predicts links. Give --pairs or --top, or in Python call score_pairs or suggest."
+            )
         log = self._log(graph, None, {})
-        names = log.names(0, self._everyone(log, 0, NEVER - 1) if ids is None else self._rows(log, 0, ids))
+        names = log.names(
+            0, self._everyone(log, 0, NEVER - 1) if ids is None else self._rows(log, 0, ids)
+        )
         table = pd.DataFrame(self.embed(names, graph=graph)).add_prefix("embedding_")
-        return typed(pd.concat([pd.DataFrame({"id": names}), table], axis=1), {"id": self._id_type(0)})
+        return typed(
+            pd.concat([pd.DataFrame({"id": names}), table], axis=1), {"id": self._id_type(0)}
+        )
 
     def predict_new(self, *arguments: Any, **named: Any) -> NoReturn:
         raise NcgtError("For a model of links, suggest_for serves a new source.")
@@ -266,23 +337,35 @@ class TimedLinkModel(Model):
 
     def _times_of(self, table: Any, log: LinkLog, config: DataConfig, at: Any) -> np.ndarray | None:
         spec = log.database.schema.tables[log.table]
-        if not (name := (spec.time and table.find(spec.time)) or table.find("time") or label_time_column(table, config)):
+        if not (
+            name := (spec.time and table.find(spec.time))
+            or table.find("time")
+            or label_time_column(table, config)
+        ):
             return None
         if at is not None:
             raise NcgtError(f"{table.name} has times in {name!r}, so give no other time.")
         order = spec.columns[spec.time].order if spec.time and not config.date_order else ""
         times, column = read_time_column(table, name, Column("time", order=order), config)
         if (times == NEVER).any():
-            raise NcgtError(f"{table.name}: row {(times == NEVER).argmax() + 1} has no time in {name!r}.")
+            raise NcgtError(
+                f"{table.name}: row {(times == NEVER).argmax() + 1} has no time in {name!r}."
+            )
         if column.zone:
-            require_same_clock(column.zone != "none", f"Column {name!r} of {table.name}", log.database)
+            require_same_clock(
+                column.zone != "none", f"Column {name!r} of {table.name}", log.database
+            )
         return times
 
     def _everyone(self, log: LinkLog, end: int, time: int) -> Rows:
         """In order of their ids."""
-        rows = np.flatnonzero(log.database.tables[log.sides[end]].times < time + (time == NEVER - 1) * 2)
+        rows = np.flatnonzero(
+            log.database.tables[log.sides[end]].times < time + (time == NEVER - 1) * 2
+        )
         names = np.array(log.names(end, rows), str)
-        return rows[np.lexsort((names, np.char.str_len(names) * np.char.isdigit(names)))].astype(np.int32)
+        return rows[np.lexsort((names, np.char.str_len(names) * np.char.isdigit(names)))].astype(
+            np.int32
+        )
 
     def _rows(self, log: LinkLog, end: int, ids: Iterable[Any]) -> Rows:
         names = list(dict.fromkeys(id_texts(ids)))
@@ -297,7 +380,13 @@ class TimedLinkModel(Model):
         return rows
 
     def _suggestions(
-        self, log: LinkLog, sources: Rows, time: int, top: int, wanted: Rows | None, repeats: bool | None
+        self,
+        log: LinkLog,
+        sources: Rows,
+        time: int,
+        top: int,
+        wanted: Rows | None,
+        repeats: bool | None,
     ) -> "pd.DataFrame":
         """With each source as its row."""
         import pandas as pd
@@ -323,13 +412,20 @@ class TimedLinkModel(Model):
         if wanted is None or len(wanted) > _MOST_GIVEN_TARGETS:
             found = candidates(own, sources, np.full(len(sources), time), repeats, top)
             return found if wanted is None else found.take(np.isin(found.targets, wanted))
-        askers, targets = np.repeat(np.arange(len(sources)), len(wanted)), np.tile(wanted, len(sources))
-        is_open = repeats | (own.count(sources[askers], targets, np.full(len(askers), time - 1)) == 0)
+        askers, targets = (
+            np.repeat(np.arange(len(sources)), len(wanted)),
+            np.tile(wanted, len(sources)),
+        )
+        is_open = repeats | (
+            own.count(sources[askers], targets, np.full(len(askers), time - 1)) == 0
+        )
         is_open &= ~(log.is_one_sided & (sources[askers] == targets))
         return Candidates(askers, targets, np.full(len(askers), -1)).take(is_open)
 
     def _scores(self, logits: Float[np.ndarray, "seeds pairs"]) -> Float[np.ndarray, " pairs"]:
-        return self._task.columns(self._task.estimates(logits[..., None]), self._run.calibration)["score"]
+        return self._task.columns(self._task.estimates(logits[..., None]), self._run.calibration)[
+            "score"
+        ]
 
     def _shown(self, log: LinkLog, links: Int[np.ndarray, " links"]) -> "pd.DataFrame":
         import pandas as pd
@@ -339,7 +435,10 @@ class TimedLinkModel(Model):
         return pd.DataFrame(found | {"time": as_times(times, log.database)})
 
     def _id_type(self, end: int) -> str:
-        given, ids = self.graph.of_task.get("types", ("", ""))[end], self.database.tables[self.graph.sides[end]].ids
+        given, ids = (
+            self.graph.of_task.get("types", ("", ""))[end],
+            self.database.tables[self.graph.sides[end]].ids,
+        )
         assert ids is not None
         return given or type_of_ids(ids[:1000].to_pylist())
 

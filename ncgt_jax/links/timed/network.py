@@ -42,7 +42,10 @@ class LinkDescriber:
 
     def describe(self, anchors: Anchors) -> Description:
         """`nodes` are each token's link."""
-        asked, summary = Asked.of(anchors), self._scaler.apply(self.summariser.summary(anchors).rows)
+        asked, summary = (
+            Asked.of(anchors),
+            self._scaler.apply(self.summariser.summary(anchors).rows),
+        )
         chosen = self.chosen(asked) if self._config.model.layers else []
         others = [self._others(each, asked) for each in chosen]
         tokens = {
@@ -53,7 +56,12 @@ class LinkDescriber:
         edges = np.zeros((*links.shape, links.shape[1]), np.float32)
         if chosen and self._config.model.use_edges:  # Links with the same partner are joined.
             apart = 0 if self.summariser.log.is_one_sided else 2**32
-            names = np.hstack([o + np.int64(apart) * c.end * (o >= 0) for c, o in zip(chosen, others, strict=True)])
+            names = np.hstack(
+                [
+                    o + np.int64(apart) * c.end * (o >= 0)
+                    for c, o in zip(chosen, others, strict=True)
+                ]
+            )
             edges[:, 1:, 1:] = (names[:, :, None] == names[:, None]) & (names >= 0)[:, None]
             edges[:, 0], edges[:, :, 0] = 1, 1
             edges *= 1 - np.eye(links.shape[1], dtype=np.float32)
@@ -64,7 +72,9 @@ class LinkDescriber:
         is_new = asked.sources == own.log.size(0) - 1
         sources = np.where(is_new, asked.sources, own.known(0, asked.sources, until))
         targets, around = own.known(1, asked.targets, until), own.reach.around
-        takers = np.where(targets >= 0, targets + own.log.size(0) * (not own.log.is_one_sided), NO_ROW)
+        takers = np.where(
+            targets >= 0, targets + own.log.size(0) * (not own.log.is_one_sided), NO_ROW
+        )
         kinds = (
             ("the pair", own.pairs, own.pair(sources, targets), k // 4, 0),
             ("the source", around, sources, k - k // 4 - k // 3, 0),
@@ -73,15 +83,21 @@ class LinkDescriber:
         found = []
         for title, history, owners, slots, end in kinds:
             rows = at(history.rows, history.latest(owners, until, slots), NO_ROW)
-            found += [Latest(title, np.where(rows < 0, rows, rows % len(self._links.times)), end)] * bool(slots)
+            found += [
+                Latest(title, np.where(rows < 0, rows, rows % len(self._links.times)), end)
+            ] * bool(slots)
         return found
 
     def _others(self, latest: Latest, asked: Asked) -> Int[np.ndarray, "pairs slots"]:
         """The node at each link's far end."""
         ends = [at(each, latest.links, NO_ROW) for each in self._links[:2]]
-        return np.where(ends[latest.end] == asked[latest.end][:, None], ends[1 - latest.end], ends[latest.end])
+        return np.where(
+            ends[latest.end] == asked[latest.end][:, None], ends[1 - latest.end], ends[latest.end]
+        )
 
-    def _tokens(self, latest: Latest, others: np.ndarray, asked: Asked) -> Float[np.ndarray, "pairs slots width"]:
+    def _tokens(
+        self, latest: Latest, others: np.ndarray, asked: Asked
+    ) -> Float[np.ndarray, "pairs slots width"]:
         """A link's columns, age and direction, and whether its partner is shared with the other end."""
         own, (_, links, end) = self.summariser, latest
         opposite = np.broadcast_to(asked[1 - end][:, None], links.shape)
@@ -105,5 +121,8 @@ class LinkArchitecture(RowArchitecture):
     def feed(self, graph: Any, contexts: Contexts, known: Known | None) -> RowFeed:
         if not self._last or self._last[0] is not graph:
             summariser = summariser_of(graph, self.config, self.fitted)
-            self._last = graph, RowFeed(LinkDescriber(summariser, self.config, self.fitted), self.config)
+            self._last = (
+                graph,
+                RowFeed(LinkDescriber(summariser, self.config, self.fitted), self.config),
+            )
         return self._last[1]

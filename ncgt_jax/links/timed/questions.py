@@ -9,6 +9,7 @@ from jaxtyping import Bool, Int, Int64
 from ncgt_jax.config import Config
 from ncgt_jax.database.record import NO_ROW
 from ncgt_jax.database.times import parse_duration
+from ncgt_jax.links.lists import ranks_among
 from ncgt_jax.links.timed import reach
 from ncgt_jax.links.timed.log import NEXT, PERIOD, Asked, LinkLog, Links
 from ncgt_jax.links.timed.summary import DEPTH, LinkSummariser
@@ -80,11 +81,6 @@ def candidates(
     return Candidates(*map(np.concatenate, zip(nothing, *found, strict=True)))
 
 
-def ranks_among(rising: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
-    """From 0, within each run of equal values."""
-    return np.arange(len(rising)) - rising.searchsorted(rising)
-
-
 class Questions:
     """Two kinds, for one model: which link is next, and which will come in a period."""
 
@@ -96,7 +92,10 @@ class Questions:
     @functools.cached_property
     def training(self) -> Examples:
         random, links, end = np.random.default_rng(0), self._train, self._log.cuts[0]
-        late, root = links.take(slice(int(_WARM_UP * len(links.times)), None)), len(links.times) ** 0.5
+        late, root = (
+            links.take(slice(int(_WARM_UP * len(links.times)), None)),
+            len(links.times) ** 0.5,
+        )
         parts = [self._next_links(late, int(_LINKS_A_ROOT * root), random)]
         horizon = min(self._horizon, (end - int(late.times[0])) // 2)
         cuts = np.unique(np.linspace(late.times[0], end - horizon, _CUTS).astype(np.int64))
@@ -116,7 +115,9 @@ class Questions:
         is_old = self._summariser.count(links.sources, links.targets, until) > 0
         return links if self.repeats else links.take(~is_old)
 
-    def coming(self, start: int, end: int, most: int, random: np.random.Generator) -> tuple[np.ndarray, Links]:
+    def coming(
+        self, start: int, end: int, most: int, random: np.random.Generator
+    ) -> tuple[np.ndarray, Links]:
         """Some sources that have a link by `start` and another in the period, and those others."""
         links = self._log.links.between(start, end)
         links = self.wanted(links, np.full(len(links.times), start))
@@ -134,7 +135,11 @@ class Questions:
         for is_in in offered.origins == reach.AGAIN, offered.origins != reach.AGAIN:
             parts.append(_thinned(offered.take(is_in), _RIVALS, random))
         askers = np.repeat(np.arange(len(links.times)), _RIVALS)
-        drawn = np.where(random.random(len(askers)) < _NEW_TARGETS, NO_ROW, random.choice(self._targets, len(askers)))
+        drawn = np.where(
+            random.random(len(askers)) < _NEW_TARGETS,
+            NO_ROW,
+            random.choice(self._targets, len(askers)),
+        )
         parts.append((Candidates(askers, drawn, askers), np.full(len(askers), _HEAVIEST)))
         askers, targets, _ = map(np.concatenate, zip(*(each for each, _ in parts), strict=True))
         sources, times, count = links.sources[askers], links.times[askers], self._summariser.count
@@ -152,15 +157,24 @@ class Questions:
         times = np.full(len(sources), start + 1)
         offered = candidates(self._summariser, sources, times, self.repeats)
         pairs = sources[offered.askers], offered.targets
-        before, after = (self._summariser.count(*pairs, np.full(len(pairs[0]), at)) for at in (start, end))
-        hits, (rivals, weights) = offered.take(after > before), _thinned(offered.take(after == before), _RIVALS_IN_A_PERIOD, random)
+        before, after = (
+            self._summariser.count(*pairs, np.full(len(pairs[0]), at)) for at in (start, end)
+        )
+        hits, (rivals, weights) = (
+            offered.take(after > before),
+            _thinned(offered.take(after == before), _RIVALS_IN_A_PERIOD, random),
+        )
         anchors = (
-            Asked(sources[each.askers], each.targets, times[each.askers], np.array(PERIOD)).as_anchors()
+            Asked(
+                sources[each.askers], each.targets, times[each.askers], np.array(PERIOD)
+            ).as_anchors()
             for each in (hits, rivals)
         )
         found = _examples(*anchors, weights)
         shares = np.bincount(hits.askers, minlength=len(sources)).clip(min=1) ** -0.5
-        return found._replace(weights=(found.weights * shares[np.r_[hits.askers, rivals.askers]]).astype(np.float32))
+        return found._replace(
+            weights=(found.weights * shares[np.r_[hits.askers, rivals.askers]]).astype(np.float32)
+        )
 
     @functools.cached_property
     def _targets(self) -> Int[np.ndarray, " targets"]:
@@ -169,7 +183,9 @@ class Questions:
         return targets[np.sort(np.unique(targets, return_index=True)[1])]
 
 
-def _thinned(offered: Candidates, most: int, random: np.random.Generator) -> tuple[Candidates, np.ndarray]:
+def _thinned(
+    offered: Candidates, most: int, random: np.random.Generator
+) -> tuple[Candidates, np.ndarray]:
     """Up to `most` for each source, and how many each then stands for."""
     order = np.lexsort((random.random(len(offered.askers)), offered.askers))
     kept = offered.take(order[ranks_among(offered.askers[order]) < most])

@@ -38,7 +38,9 @@ class Snapshot(NamedTuple):
 
 
 class Reach:
-    def __init__(self, log: LinkLog, period: tuple[int, int], vectors: Float[np.ndarray, "targets _"]) -> None:
+    def __init__(
+        self, log: LinkLog, period: tuple[int, int], vectors: Float[np.ndarray, "targets _"]
+    ) -> None:
         """`period` is that of training, and `vectors` are the targets' columns, of length 1."""
         self._links, self._vectors = (links := log.links), vectors
         self._start, span = period[0], period[1] - period[0]
@@ -61,7 +63,12 @@ class Reach:
     ) -> Lists:
         nodes = np.full((len(sources), len(ORIGINS), depth), NO_ROW, np.int32)
         scores = np.zeros(nodes.shape, np.float32)
-        own = self.sent.first(sources), self.sent.end(sources, until), self._partners, self.sent.times
+        own = (
+            self.sent.first(sources),
+            self.sent.end(sources, until),
+            self._partners,
+            self.sent.times,
+        )
         around = self.around.starts, self.around.times, self.others
         recent = self._links.times.searchsorted(until, "right"), self._links.targets
         settings = self._offset, float(self._half_life), self._nudges
@@ -73,15 +80,22 @@ class Reach:
             partners = self._partners_among(snapshot, nodes[asked, AGAIN], scores[asked, AGAIN])
             profiles = self.profiles(found, asked)
             is_new = partners[:, :-1].toarray() == 0
-            tables = (partners @ snapshot.weights)[:, :-1], profiles @ self._vectors[snapshot.items].T
+            tables = (
+                (partners @ snapshot.weights)[:, :-1],
+                profiles @ self._vectors[snapshot.items].T,
+            )
             for origin, table in zip((TOGETHER, ALIKE), tables, strict=True):
                 if table.any():
                     table = table * is_new * self._nudges[snapshot.items + self._offset]
                     count = min(depth, table.shape[1])
                     best = np.argpartition(-table, count - 1, axis=1)[:, :count]
-                    best = np.take_along_axis(best, np.argsort(-np.take_along_axis(table, best, 1)), 1)
+                    best = np.take_along_axis(
+                        best, np.argsort(-np.take_along_axis(table, best, 1)), 1
+                    )
                     values = np.take_along_axis(table, best, 1)
-                    nodes[asked, origin, :count] = np.where(values > 0, snapshot.items[best], NO_ROW)
+                    nodes[asked, origin, :count] = np.where(
+                        values > 0, snapshot.items[best], NO_ROW
+                    )
                     scores[asked, origin, :count] = values.clip(min=0)
         return found
 
@@ -101,13 +115,20 @@ class Reach:
             found[is_in] = _products(*partners, snapshot.weights, *given)
         return found
 
-    def profiles(self, lists: Lists, asked: np.ndarray | slice = slice(None)) -> Float[np.ndarray, "some width"]:
+    def profiles(
+        self, lists: Lists, asked: np.ndarray | slice = slice(None)
+    ) -> Float[np.ndarray, "some width"]:
         """The weighted mean of the columns of each source's partners."""
-        partners, weights = lists.nodes[asked, AGAIN, :_WIDEST], np.log1p(lists.scores[asked, AGAIN, :_WIDEST])
+        partners, weights = (
+            lists.nodes[asked, AGAIN, :_WIDEST],
+            np.log1p(lists.scores[asked, AGAIN, :_WIDEST]),
+        )
         sums = (at(self._vectors, partners, 0) * weights[..., None]).sum(1)
         return sums / weights.sum(1, keepdims=True).clip(min=1e-9)
 
-    def _partners_among(self, snapshot: Snapshot, nodes: np.ndarray, scores: np.ndarray) -> sp.csr_array:
+    def _partners_among(
+        self, snapshot: Snapshot, nodes: np.ndarray, scores: np.ndarray
+    ) -> sp.csr_array:
         asked, places = np.nonzero(nodes != NO_ROW)
         entries = np.log1p(scores[asked, places]), (asked, snapshot.places[nodes[asked, places]])
         return sp.csr_array(entries, (len(nodes), len(snapshot.weights)), np.float32)
@@ -116,7 +137,10 @@ class Reach:
         """They lie on a grid of times that training fixes. Each time gets the last before it."""
         taken_at = self._start + (until - self._start) // self._step * self._step
         counts = self._links.times.searchsorted(taken_at, "right")
-        return [(self._snapshot(int(each)), np.flatnonzero(counts == each)) for each in np.unique(counts)]
+        return [
+            (self._snapshot(int(each)), np.flatnonzero(counts == each))
+            for each in np.unique(counts)
+        ]
 
     def _fitted_on(self, count: int) -> Snapshot:
         sources, targets, times, *_ = self._links.take(slice(count))
@@ -125,8 +149,13 @@ class Reach:
         items = np.argsort(-fame, kind="stable")[: min(_MOST_ITEMS, np.count_nonzero(fame))]
         places = np.full(self._sizes[1], len(items), np.int32)
         places[items] = np.arange(len(items))
-        shape, weights = (self._sizes[0], len(items) + 1), np.zeros((len(items) + 1,) * 2, np.float32)
-        linked = sp.csr_array((np.ones(count, bool), (sources, places[targets])), shape)[:, :-1].astype(np.float32)
+        shape, weights = (
+            (self._sizes[0], len(items) + 1),
+            np.zeros((len(items) + 1,) * 2, np.float32),
+        )
+        linked = sp.csr_array((np.ones(count, bool), (sources, places[targets])), shape)[
+            :, :-1
+        ].astype(np.float32)
         if len(items):
             gram = (linked.T @ linked).toarray()
             gram[np.diag_indices_from(gram)] += _PENALTY * gram.diagonal().mean()
@@ -167,7 +196,11 @@ def _add(totals: np.ndarray, touched: np.ndarray, count: int, node: int, amount:
 
 @kernel
 def _best(
-    totals: np.ndarray, touched: np.ndarray, nudges: np.ndarray, nodes: np.ndarray, scores: np.ndarray
+    totals: np.ndarray,
+    touched: np.ndarray,
+    nudges: np.ndarray,
+    nodes: np.ndarray,
+    scores: np.ndarray,
 ) -> int:
     """Writes the largest totals, and clears all."""
     keys = np.empty(len(touched))
@@ -254,7 +287,9 @@ def _walk(
                 width = _best(totals, touched[:count], nudges, front, shares)
                 continue
             origin = NEARBY if steps == 2 else WALKED
-            width = min(_WIDEST, _best(totals, touched[:count], nudges, found[origin], values[origin]))
+            width = min(
+                _WIDEST, _best(totals, touched[:count], nudges, found[origin], values[origin])
+            )
             for rank in range(width):
                 front[rank], shares[rank] = found[origin, rank], values[origin, rank]
         for origin in range(TOGETHER):

@@ -33,13 +33,17 @@ _SIDES = {True: ("nodes", "nodes"), False: ("sources", "targets")}  # By being o
 def dated_edges(source: Any, ends: Ends, config: DataConfig) -> tuple[Table, str] | None:
     """The edge table and its column of times, if it has one that is to be used."""
     others = ends.schema.named(LEFT_OUT) + ends.schema.named(WEIGHT)
-    is_likely = any(headings.time_rank(n, "") <= headings.BEGAN or headings.is_time_name(n) for n in others)
+    is_likely = any(
+        headings.time_rank(n, "") <= headings.BEGAN or headings.is_time_name(n) for n in others
+    )
     if config.time_column.lower() == NO_TIME or not (is_likely or config.time_column):
         return None
     table = open_edges(source, ends.mentioned(), config.edge_columns, ends.schema, config)
     if config.time_column:
         return table, table.require(config.time_column, "data.time_column")
-    time = time_column_of(table.changed(columns={name: table.columns[name] for name in others}), config)
+    time = time_column_of(
+        table.changed(columns={name: table.columns[name] for name in others}), config
+    )
     return (table, time) if time else None
 
 
@@ -54,15 +58,24 @@ def log_of_edges(
     """`nodes` are each side's table and its key. Links run one way unless they are said not to."""
     kind = kind if kind in (TWO_SIDED, UNDIRECTED) else DIRECTED
     sides = _SIDES[kind != TWO_SIDED]
-    specs = {side: TableSpec((each[1] if each else "id",)) for side, each in zip(sides[::-1], nodes[::-1], strict=True)}
+    specs = {
+        side: TableSpec((each[1] if each else "id",))
+        for side, each in zip(sides[::-1], nodes[::-1], strict=True)
+    }
     split = config.split_column and edges.require(config.split_column, "data.split_column")
-    specs[EDGES] = TableSpec(time=time, references=dict(zip(names, sides, strict=True)), split=split)
+    specs[EDGES] = TableSpec(
+        time=time, references=dict(zip(names, sides, strict=True)), split=split
+    )
     given = {side: each[0] for side, each in zip(sides, nodes, strict=True) if each}
     tables = _tables(edges, given, specs)
-    database = read_database(tables, dataclasses.replace(config, schema=""), stated=DatabaseSchema(specs))
+    database = read_database(
+        tables, dataclasses.replace(config, schema=""), stated=DatabaseSchema(specs)
+    )
     ways = [[[EDGES, name, side]] for name, side in zip(names, sides, strict=True)]
     types = [type_name(edges, name) for name in names]
-    return LinkLog.of(database, encoding_for(config), (), ways=ways, where="", kind=kind, types=types)
+    return LinkLog.of(
+        database, encoding_for(config), (), ways=ways, where="", kind=kind, types=types
+    )
 
 
 def with_later_edges(like: LinkLog, edges: Any, nodes: list[Any], config: DataConfig) -> LinkLog:
@@ -74,10 +87,16 @@ def with_later_edges(like: LinkLog, edges: Any, nodes: list[Any], config: DataCo
     specs, names = like.database.schema.tables, [way[0].column for way in like.ways]
     table = open_edges(edges, joined(), (), TableSchema(), config)
     if not all(map(table.find, names)) and table.find("source") and table.find("target"):
-        renamed = {table.find(usual): name for usual, name in zip(("source", "target"), names, strict=True)}
-        table = table.changed(columns={renamed.get(n, n): cells for n, cells in table.columns.items()})
+        renamed = {
+            table.find(usual): name for usual, name in zip(("source", "target"), names, strict=True)
+        }
+        table = table.changed(
+            columns={renamed.get(n, n): cells for n, cells in table.columns.items()}
+        )
     sources = zip(like.sides, nodes, strict=True)
-    given = {side: open_nodes(each, config, TableSchema()) for side, each in sources if each is not None}
+    given = {
+        side: open_nodes(each, config, TableSchema()) for side, each in sources if each is not None
+    }
     later = read_database(_tables(table, given, specs), config, like.database)
     return on_database(like, with_rows(like.database, later, frozenset(like.sides) - given.keys()))
 
@@ -91,17 +110,27 @@ def _tables(edges: Table, given: dict[str, Table], specs: Any) -> dict[str, Tabl
     tables = {EDGES: edges}
     for side in dict.fromkeys(specs[EDGES].references.values()):
         (key,), blank = specs[side].key, text_column([])
-        table = given.get(side) or Table(edges.name, dict.fromkeys((key, *specs[side].columns), blank))
+        table = given.get(side) or Table(
+            edges.name, dict.fromkeys((key, *specs[side].columns), blank)
+        )
         key = table.require(key, "the nodes' ids")
-        names = (edges.require(n, "an end") for n, each in specs[EDGES].references.items() if each == side)
-        ids = joined(*(pa.chunked_array([keys.encode(edges, [name]).text]) for name in names)).unique()
+        names = (
+            edges.require(n, "an end")
+            for n, each in specs[EDGES].references.items()
+            if each == side
+        )
+        ids = joined(
+            *(pa.chunked_array([keys.encode(edges, [name]).text]) for name in names)
+        ).unique()
         known = keys.encode(table, [key]).cells() if len(table) else ids[:0]
         new = ids.filter(keys.places(ids, known) == NO_ROW)
         columns = {
             name: pa.chunked_array([*cells.chunks, pa.nulls(len(new), cells.type)], cells.type)
             for name, cells in table.columns.items()
         }
-        tables[side] = table.changed(columns=columns | {key: pa.chunked_array([known, new], ids.type)}, index=None)
+        tables[side] = table.changed(
+            columns=columns | {key: pa.chunked_array([known, new], ids.type)}, index=None
+        )
     return tables
 
 
@@ -117,19 +146,33 @@ def log_of_database(database: Database, config: DataConfig) -> LinkLog:
             "Links in a database need a table with a time. For links without one, give that table "
             "as data.edges."
         )
-    found = [ways for name in ([config.link_table] if config.link_table else dated) for ways in _ends(database, name, config)]
-    found = [ways for ways in found if sum(map(len, ways)) == min(sum(map(len, each)) for each in found)]
+    found = [
+        ways
+        for name in ([config.link_table] if config.link_table else dated)
+        for ways in _ends(database, name, config)
+    ]
+    found = [
+        ways for ways in found if sum(map(len, ways)) == min(sum(map(len, each)) for each in found)
+    ]
     if len(found) != 1:
-        choices = (f"{one[0].table}: {shown_way(one)} to {shown_way(other)}" for one, other in found)
+        choices = (
+            f"{one[0].table}: {shown_way(one)} to {shown_way(other)}" for one, other in found
+        )
         raise NcgtError(
-            (f"The links could be {examples(choices, 6)}. " if found else "No dated table joins these two. ")
+            (
+                f"The links could be {examples(choices, 6)}. "
+                if found
+                else "No dated table joins these two. "
+            )
             + "Name the sources' table in data.entity, the targets' in data.target_entity, and "
             "the one that joins them in data.link_table. data.edge_columns names its two columns."
         )
     ways = [[list(step) for step in way] for way in found[0]]
     is_two_sided = found[0][0][-1].parent != found[0][1][-1].parent
     kind = TWO_SIDED if is_two_sided else UNDIRECTED if config.link_kind == UNDIRECTED else DIRECTED
-    return LinkLog.of(database, encoding_for(config), (), ways=ways, where=config.link_where, kind=kind)
+    return LinkLog.of(
+        database, encoding_for(config), (), ways=ways, where=config.link_where, kind=kind
+    )
 
 
 def _ends(database: Database, table: str, config: DataConfig) -> list[tuple[tuple[Step, ...], ...]]:
@@ -146,7 +189,9 @@ def _ends(database: Database, table: str, config: DataConfig) -> list[tuple[tupl
 
 def _leads(way: tuple[Step, ...]) -> int:
     words = set(headings.words(way[-1].column))
-    is_first = bool(words & {"source", "src", "from", "sender", "origin", "caller", "payer", "follower"})
+    is_first = bool(
+        words & {"source", "src", "from", "sender", "origin", "caller", "payer", "follower"}
+    )
     return 2 * is_first + headings.are_people(way[-1].parent)
 
 
@@ -177,9 +222,13 @@ def with_split(log: LinkLog, config: DataConfig) -> LinkLog:
 def _given_cuts(log: LinkLog, split: str) -> list[Any]:
     cells = log.database.tables[log.table].columns[split].cells
     starts = {"tr": 0, "va": 1, "de": 1, "te": 2}
-    codes = np.array([*(starts.get(each.strip().lower()[:2], -1) for each in cells.dictionary.to_pylist()), -1])  # type: ignore[union-attr]
+    codes = np.array(
+        [*(starts.get(each.strip().lower()[:2], -1) for each in cells.dictionary.to_pylist()), -1]
+    )  # type: ignore[union-attr]
     parts, times = codes[cells.indices.fill_null(-1).to_numpy()][log.links.rows], log.links.times  # type: ignore[union-attr]
-    cuts = [int(times.max(where=(parts >= 0) & (parts <= part), initial=times[0])) for part in (0, 1)]
+    cuts = [
+        int(times.max(where=(parts >= 0) & (parts <= part), initial=times[0])) for part in (0, 1)
+    ]
     if any((times[parts > part] < cut).any() for part, cut in enumerate(cuts)):
         raise NcgtError(
             f"The split in {split!r} does not go by time, so later links would give earlier ones "

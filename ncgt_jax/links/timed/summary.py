@@ -32,7 +32,9 @@ _AT_ONCE, _LEAST_KEPT, _MOST_KEPT = 8192, 1024, 700_000
 _SHARED = weakref.WeakKeyDictionary[LinkLog, "LinkSummariser"]()
 
 
-def summariser_of(log: LinkLog, config: Config, fitted: Fitted, known: None = None) -> "LinkSummariser":
+def summariser_of(
+    log: LinkLog, config: Config, fitted: Fitted, known: None = None
+) -> "LinkSummariser":
     """Trees and networks are fitted alike, and share one, with what it has worked out."""
     trained_on = str(fitted.learn("trained on", lambda: log.database.fingerprint))
     key = trained_on, log.cuts, config.model.use_features
@@ -57,22 +59,35 @@ class LinkSummariser(Summariser):
         self.reach = Reach(log, (start, end), self._vectors[1])
         self.sent = self.reach.sent
         is_repeat = links.times > self.pairs.times[self.pairs.first(pairs)]
-        own = at(self.columns.values[:, self.columns.kinds != WIDE][:, : _MOST_COLUMNS // 2], links.rows, np.nan)
+        own = at(
+            self.columns.values[:, self.columns.kinds != WIDE][:, : _MOST_COLUMNS // 2],
+            links.rows,
+            np.nan,
+        )
         values = np.column_stack([is_repeat, own]).astype(np.float32)
-        self._sums = {each: RunningSums(each, values) for each in (self.pairs, self.sent, self.received)}
+        self._sums = {
+            each: RunningSums(each, values) for each in (self.pairs, self.sent, self.received)
+        }
         self._kept = collections.deque[tuple[np.ndarray, np.ndarray]]()
         first = links.take(slice(1))
         self._computed(Asked(first.sources, first.targets, first.times + 1, first.rows * 0))
         fitted |= self.pasts.fitted
 
-    def pair(self, sources: Int[np.ndarray, "*shape"], targets: Int[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
+    def pair(
+        self, sources: Int[np.ndarray, "*shape"], targets: Int[np.ndarray, "*shape"]
+    ) -> Int[np.ndarray, "*shape"]:
         """Each one's number in `pairs`, or NO_ROW if it is never linked."""
         keys = self._key(sources, targets)
         places = self._keys.searchsorted(keys).clip(max=len(self._keys) - 1)
-        return np.where((self._keys[places] == keys) & (sources >= 0) & (targets >= 0), places, NO_ROW)
+        return np.where(
+            (self._keys[places] == keys) & (sources >= 0) & (targets >= 0), places, NO_ROW
+        )
 
     def count(
-        self, sources: Int[np.ndarray, " pairs"], targets: Int[np.ndarray, " pairs"], until: Int64[np.ndarray, " pairs"]
+        self,
+        sources: Int[np.ndarray, " pairs"],
+        targets: Int[np.ndarray, " pairs"],
+        until: Int64[np.ndarray, " pairs"],
     ) -> Int64[np.ndarray, " pairs"]:
         """Of each pair's links until then."""
         pairs = self.pair(sources, targets)
@@ -99,7 +114,9 @@ class LinkSummariser(Summariser):
                 self._kept.pop()
         return Summary(rows)
 
-    def known(self, end: int, rows: Int[np.ndarray, "*shape"], until: Int64[np.ndarray, "#*shape"]) -> Int[np.ndarray, "*shape"]:
+    def known(
+        self, end: int, rows: Int[np.ndarray, "*shape"], until: Int64[np.ndarray, "#*shape"]
+    ) -> Int[np.ndarray, "*shape"]:
         """Those that that side's table has by then."""
         rows = np.where(rows < self.log.size(end) - 1, rows, NO_ROW)
         return self.pasts.known(self.log.sides[end], rows, until)
@@ -134,17 +151,25 @@ class LinkSummariser(Summariser):
             self._of_ends(1, other_rows, other_until)[takers],
         ]
         if self.log.is_one_sided and self._vectors[0].shape[1]:
-            parts.append((at(self._vectors[0], sources, 0) * at(self._vectors[0], targets, 0)).sum(1))
+            parts.append(
+                (at(self._vectors[0], sources, 0) * at(self._vectors[0], targets, 0)).sum(1)
+            )
         return np.column_stack(parts).astype(np.float32)
 
-    def _of_pairs(self, sources: np.ndarray, targets: np.ndarray, until: np.ndarray) -> Iterator[np.ndarray]:
+    def _of_pairs(
+        self, sources: np.ndarray, targets: np.ndarray, until: np.ndarray
+    ) -> Iterator[np.ndarray]:
         """The pair's past, and how it stands among either end's other links."""
         for is_back in range(1 + self.log.is_one_sided):
             pairs = self.pair(targets, sources) if is_back else self.pair(sources, targets)
             first, end = self.pairs.first(pairs), self.pairs.end(pairs, until)
             last = at(self.pairs.times, np.where(end > first, end - 1, NO_ROW), ALWAYS)
             yield self._past(self.pairs, pairs, until, latest=(1, 2, 4))
-            for history, rows in (self.sent, sources), (self.received, targets), (self.reach.around, sources):
+            for history, rows in (
+                (self.sent, sources),
+                (self.received, targets),
+                (self.reach.around, sources),
+            ):
                 now = history.end(rows, until)
                 yield np.where(end > first, now - history.end(rows, last), np.nan)
                 yield (end - first) / (now - history.first(rows)).clip(min=1)
@@ -165,7 +190,9 @@ class LinkSummariser(Summariser):
         yield (self.reach.profiles(lists)[askers] * at(self._vectors[1], targets, 0)).sum(1)
         yield (lists.nodes[:, AGAIN] != NO_ROW).sum(1)[askers]
 
-    def _of_ends(self, end: int, rows: np.ndarray, until: np.ndarray) -> Float[np.ndarray, "rows inputs"]:
+    def _of_ends(
+        self, end: int, rows: np.ndarray, until: np.ndarray
+    ) -> Float[np.ndarray, "rows inputs"]:
         side, own = self.log.sides[end], self.known(end, rows, until)
         histories = (self.sent, self.received)[:: -1 if end else 1][: 1 + self.log.is_one_sided]
         parts = [self._past(history, rows, until, latest=(1, 4, 16)) for history in histories]
@@ -186,7 +213,9 @@ class LinkSummariser(Summariser):
         first, end = history.first(owners), history.end(owners, until)
         parts = [end - first, *(end - history.end(owners, until - span) for span in self._spans)]
         for place in *(np.maximum(first, end - count) for count in latest), first:
-            parts.append((until - at(history.times, np.where(end > first, place, NO_ROW), NEVER)) / DAY)
+            parts.append(
+                (until - at(history.times, np.where(end > first, place, NO_ROW), NEVER)) / DAY
+            )
             parts[-1][end == first] = np.nan
         sums = self._sums[history].between(first, [first], end)[:, 0]
         return np.column_stack([*parts, sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)])
@@ -195,7 +224,9 @@ class LinkSummariser(Summariser):
     def _streams(self) -> list[list]:
         """Of each end: other tables that refer to it."""
         found = (streams_of(self.log.database, [Owner(side)]) for side in self.log.sides)
-        return [[each for each in own if each.table != self.log.table][:_MOST_STREAMS] for own in found]
+        return [
+            [each for each in own if each.table != self.log.table][:_MOST_STREAMS] for own in found
+        ]
 
     def _unit_rows(self, side: str) -> Float[np.ndarray, "rows width"]:
         """With a last one for a new source."""

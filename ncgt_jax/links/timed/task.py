@@ -16,9 +16,15 @@ from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.links import lists
+from ncgt_jax.links.lists import ranks_among
 from ncgt_jax.links.timed import reach
 from ncgt_jax.links.timed.log import NEXT, PERIOD, Asked, LinkLog, Links
-from ncgt_jax.links.timed.questions import Candidates, Questions, candidates, has_repeats, ranks_among
+from ncgt_jax.links.timed.questions import (
+    Candidates,
+    Questions,
+    candidates,
+    has_repeats,
+)
 from ncgt_jax.links.timed.reading import with_split
 from ncgt_jax.links.timed.summary import LinkSummariser, summariser_of
 from ncgt_jax.progress import timed
@@ -53,7 +59,9 @@ class NextLinks(Task):
         self.rows = {"val": np.arange(_MOST_VALIDATED), "test": np.arange(_MOST_VALIDATED)}
         if is_new:
             known = "are candidates too" if self.repeats else "are left out"
-            _log.info("%s\nKnown partners %s; task.repeats overrides that.", self.graph.notes[-1], known)
+            _log.info(
+                "%s\nKnown partners %s; task.repeats overrides that.", self.graph.notes[-1], known
+            )
 
     def visible(self, graph: Graph) -> Graph:
         """Time is the guard: a pair is described by strictly earlier links."""
@@ -77,7 +85,16 @@ class NextLinks(Task):
 
         objective, val = Sampled(self.choice, self.negatives), self.examples("val")
         summariser_of(self.graph, config, Fitted()).summary(val.anchors)  # Once, for all epochs.
-        return [Problem(network, feed, objective, self.examples("train"), val.sample(_MOST_VALIDATED), objective)]
+        return [
+            Problem(
+                network,
+                feed,
+                objective,
+                self.examples("train"),
+                val.sample(_MOST_VALIDATED),
+                objective,
+            )
+        ]
 
     def validation_score(self, predictor: Predictor) -> float:
         val = self.examples("val").sample(_MOST_VALIDATED)
@@ -89,7 +106,9 @@ class NextLinks(Task):
     def estimates(self, logits: Float[np.ndarray, "seeds rows 1"]) -> Float[np.ndarray, "rows 1"]:
         return special.expit(logits.astype(np.float64).mean(0))
 
-    def columns(self, estimates: Float[np.ndarray, "rows 1"], calibration: Calibration) -> dict[str, Any]:
+    def columns(
+        self, estimates: Float[np.ndarray, "rows 1"], calibration: Calibration
+    ) -> dict[str, Any]:
         return {"score": fitting.along_line(estimates[:, 0], calibration)}
 
     def evaluate(
@@ -104,8 +123,14 @@ class NextLinks(Task):
         In a `later` log, the test is all that follows the last link of training's.
         """
         results: dict[str, Any] = {**predictor.facts(), "metric": self.choice.name}
-        results |= {"val_sources": 0, "test_sources": 0, "calibration": {"slope": 1.0, "intercept": 0.0}}
-        tested = (later, int(self.graph.links.times[-1])) if later else (self.graph, self.graph.cuts[1])
+        results |= {
+            "val_sources": 0,
+            "test_sources": 0,
+            "calibration": {"slope": 1.0, "intercept": 0.0},
+        }
+        tested = (
+            (later, int(self.graph.links.times[-1])) if later else (self.graph, self.graph.cuts[1])
+        )
         periods, last = {"val": (self.graph, *self.graph.cuts), "test": (*tested, NEVER)}, None
         for split, (log, start, end) in periods.items():
             judge = _Judge(self, predictor, log)
@@ -136,7 +161,11 @@ class NextLinks(Task):
 
 def summariser_for(predictor: Predictor, log: LinkLog) -> LinkSummariser:
     """As the model was fitted."""
-    fitted = predictor.trees.fitted if predictor.trees else predictor.networks[0].setup.architecture.fitted
+    fitted = (
+        predictor.trees.fitted
+        if predictor.trees
+        else predictor.networks[0].setup.architecture.fitted
+    )
     return summariser_of(log, predictor.config, fitted)
 
 
@@ -148,7 +177,9 @@ def ranked(
     if not len(anchors):
         return {"": np.zeros((seeds, 0))}
     if not (predictor.trees and predictor.networks):
-        return {title: each[..., 0] for title, each in predictor.logits_by_part(log, anchors).items()}
+        return {
+            title: each[..., 0] for title, each in predictor.logits_by_part(log, anchors).items()
+        }
     first = predictor.trees.logits_by_part(log, anchors)[""][:seeds, :, 0]
     order = np.lexsort((-first.mean(0), askers))
     kept, found = order[ranks_among(askers[order]) < _SHORTLISTED * max(top, TOP)], {}
@@ -164,7 +195,9 @@ class _Judge:
         self._summariser = summariser_for(predictor, log)
         self._questions = Questions(self._summariser, predictor.config)
 
-    def suggestions(self, start: int, end: int, most: int) -> tuple[lists.Offers, dict, dict] | None:
+    def suggestions(
+        self, start: int, end: int, most: int
+    ) -> tuple[lists.Offers, dict, dict] | None:
         sources, links = self._questions.coming(start, end, most, np.random.default_rng(0))
         if not len(sources):
             return None
@@ -174,7 +207,9 @@ class _Judge:
         own = sources[offered.askers]
         is_link = np.isin(own.astype(np.int64) * size + offered.targets, keys)
         wanted = np.bincount(keys // size, minlength=self._log.size(0))[sources]
-        offers = lists.Offers(offered.askers, is_link, np.array(reach.ORIGINS)[offered.origins], wanted)
+        offers = lists.Offers(
+            offered.askers, is_link, np.array(reach.ORIGINS)[offered.origins], wanted
+        )
         asked = Asked(own, offered.targets, times[offered.askers], np.array(PERIOD))
         by_part = ranked(self._predictor, self._log, asked, offered.askers, TOP)
         return offers, by_part, self._rules(sources, start, keys)
@@ -183,7 +218,10 @@ class _Judge:
         """The most linked lately, and each source's own partners, the recent and frequent first."""
         until, found = np.full(len(sources), start), {}
         nodes = self._summariser.reach.lists(sources, until, 256).nodes
-        for title, origins in ("popularity", [reach.POPULAR]), ("linking again", [reach.AGAIN, reach.POPULAR]):
+        for title, origins in (
+            ("popularity", [reach.POPULAR]),
+            ("linking again", [reach.AGAIN, reach.POPULAR]),
+        ):
             listed = nodes[:, origins].reshape(len(sources), -1)
             askers, places = np.nonzero(listed >= 0)
             targets = listed[askers, places]
@@ -197,13 +235,26 @@ class _Judge:
     def next_links(self, links: Links) -> tuple[list[float], dict[str, dict[str, float]]]:
         """Each seed's MRR, and a rule's. A link that is no candidate counts as 0."""
         links = self._questions.wanted(links, links.times - 1)
-        links = links.take(np.sort(np.random.default_rng(0).permutation(len(links.times))[:_MOST_LINKS]))
+        links = links.take(
+            np.sort(np.random.default_rng(0).permutation(len(links.times))[:_MOST_LINKS])
+        )
         offered = candidates(self._summariser, links.sources, links.times, self._repeats)
-        sources, times, count = links.sources[offered.askers], links.times[offered.askers], self._summariser.count
+        sources, times, count = (
+            links.sources[offered.askers],
+            links.times[offered.askers],
+            self._summariser.count,
+        )
         is_own = offered.targets == links.targets[offered.askers]
-        is_rival = count(sources, offered.targets, times) == count(sources, offered.targets, times - 1)
+        is_rival = count(sources, offered.targets, times) == count(
+            sources, offered.targets, times - 1
+        )
         offered, is_own = offered.take(is_own | is_rival), is_own[is_own | is_rival]
-        asked = Asked(links.sources[offered.askers], offered.targets, links.times[offered.askers], np.array(NEXT))
+        asked = Asked(
+            links.sources[offered.askers],
+            offered.targets,
+            links.times[offered.askers],
+            np.array(NEXT),
+        )
 
         def mrr(values: np.ndarray) -> float:
             own = np.full(len(links.times), np.inf)
@@ -215,7 +266,9 @@ class _Judge:
         if not len(offered.askers):
             return [], {}
         own = list(map(mrr, ranked(self._predictor, self._log, asked, offered.askers, TOP)[""]))
-        return own, {"the latest partner": {"next_mrr": mrr(self._last_linked(offered, asked))}} if self._repeats else {}
+        return own, {
+            "the latest partner": {"next_mrr": mrr(self._last_linked(offered, asked))}
+        } if self._repeats else {}
 
     def _last_linked(self, offered: Candidates, asked: Asked) -> Float[np.ndarray, " candidates"]:
         own, found = self._summariser, np.full(len(offered.askers), -np.inf)
