@@ -24,7 +24,12 @@ SETS = flags.DEFINE_list("sets", _ALL_SETS, "The folders under links/ to score o
 PARTS = parts_flag("accuracy", "suggestions", "scale")
 _ARXIV_EDGES = "ogbn_arxiv/raw/edge.csv.gz"
 SEEDS, TOP = range(3), 10
-_OURS = {"links.py": "", "its trees": "trees", "its transformer": "transformer"}
+_OURS = {
+    "links.py": "",
+    "its trees": "trees",
+    "its transformer": "transformer",
+    "no layers": "no layers",
+}
 MODELS = flags.DEFINE_list("models", [*_OURS, "LightGBM", "resource allocation"], "The columns.")
 
 
@@ -41,7 +46,7 @@ def scores_by_seed(graph: ncgt_jax.Graph, pairs: Ends) -> dict[str, list[np.ndar
     known = seen(with_pairs(graph, Pairs(*pairs_of(graph)[:4])))
     config = ncgt_jax.load_config("links").updated({"train.num_seeds": len(SEEDS)})
     parts = ncgt_jax.fit(graph, config)._run.predictor.logits_by_part(known, pairs)
-    found = {title: list(parts[part][..., 0]) for title, part in _OURS.items()}
+    found = {title: list(parts[part][..., 0]) for title, part in _OURS.items() if part in parts}
     if "LightGBM" in MODELS.value:
         from boosted_pairs import boosted_scorers
 
@@ -70,7 +75,8 @@ def accuracy(_: Path) -> None:
         cells: dict[str, list[str]] = {}
         by_model = scores_by_seed(graph, np.vstack([test[:, :2], hard.reshape(-1, 2)]))
         for model in MODELS.value:
-            found = by_model[model]
+            if not (found := by_model.get(model)):  # Validation gave it no weight.
+                continue
             by_seed = [ranking_scores(each[: len(test)], test[:, 2] == 1) for each in found]
             figures = {"ROC AUC": [each["roc_auc"] for each in by_seed]}
             if has_hard:

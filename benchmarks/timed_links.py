@@ -33,7 +33,7 @@ def trained(links: ncgt_jax.Graph) -> tuple[dict[str, ncgt_jax.Model], dict]:
     members = getattr(model._run.predictor, "members", ())
     alone = (dataclasses.replace(model._run, predictor=each.predictor) for each in members)
     return {"links.py": model} | dict(
-        zip(("trees", "transformer"), map(type(model), alone), strict=False)
+        zip(("trees", "transformer", "no layers"), map(type(model), alone), strict=False)
     ), facts
 
 

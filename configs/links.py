@@ -1,4 +1,4 @@
-"""Which pairs of nodes will be linked, from an edge table alone and without tuning.
+"""Which pairs of nodes will be linked, without tuning. With dated links, which come next.
 
 python -m ncgt_jax.train --config=configs/links.py --config.data.edges=edges.csv
 """
@@ -33,5 +33,9 @@ def get_config() -> dict:
             "weight_decay": 0.1,
             "averaging": 0.99,
             "select_by": "loss",
+            "alternatives": [
+                "transformer: It reads the measures of a pair, and the context of its ends. |",
+                "no layers: The measures go straight to the head. | model.layers=0",
+            ],
         },
     }

@@ -134,6 +134,8 @@ LINK_SETTINGS = {
     "context.k": 3,
     "model": {"hidden_size": 6, "mlp_size": 7, "heads": 2, "layers": 1},
     "train": {"epochs": 5, "min_epoch_steps": 1, "learning_rate": 0.01, "averaging": 0.5},
+    "train.alternatives": (),
+    "trees": {"rounds": 20, "learning_rate": 0.3},
 }
 
 
@@ -143,3 +145,25 @@ def tiny_links(nodes=90):
     source, step = np.nonzero(random.random((nodes, 5)) < 0.7)
     ids = np.array(["=1+1", "<b>", *(f"n{number}" for number in range(2, nodes))])
     return pd.DataFrame({"source": ids[source], "target": ids[(source + step + 1) % nodes]})
+
+
+TIMED_LINK_SETTINGS = LINK_SETTINGS | {
+    "context.k": 4,
+    "train": LINK_SETTINGS["train"] | {"budget": 0, "max_steps": 0, "batch_size": 2048},
+}
+
+
+def timed_links(nodes=60, links=1500):
+    """People on a ring, who mostly write to the next two, and at times to any near them."""
+    random = np.random.default_rng(0)
+    source = random.integers(nodes, size=links)
+    step = np.where(
+        random.random(links) < 0.8, random.integers(1, 3, links), random.integers(3, 7, links)
+    )
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(
+        np.sort(random.choice(10**7, links, False)), "s"
+    )
+    ids = np.array([f"u{number}" for number in range(nodes)])
+    return pd.DataFrame(
+        {"source": ids[source], "target": ids[(source + step) % nodes], "time": times}
+    )

@@ -14,7 +14,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from shop import ROW_SETTINGS, shop_examples, shop_tables
-from synthetic import BLEND_SETTINGS, LINK_SETTINGS, tiny_links, tiny_task
+from synthetic import (
+    BLEND_SETTINGS,
+    LINK_SETTINGS,
+    TIMED_LINK_SETTINGS,
+    timed_links,
+    tiny_links,
+    tiny_task,
+)
 
 from ncgt_jax import (
     Config,
@@ -42,7 +49,8 @@ OTHERS = [
     *itertools.product(TASKS, ("trees", "blend")),
     ("classification" + IN_TIME, "blend"),
     ("regression" + IN_TIME, "trees"),
-    ("multilabel" + IN_TIME, "blend"),
+    ("multilabel" + IN_TIME, "trees"),
+    ("links" + IN_TIME, "blend"),
 ]
 SETTINGS = {
     "context": {"method": "topological", "k": 4},
@@ -61,6 +69,10 @@ def trained(task, learner):
         own |= {"trees": BLEND_SETTINGS["trees"]}
     if task == "links":
         return fit(from_links(tiny_links()), load_config("links").updated(LINK_SETTINGS | own))
+    if task == "links" + IN_TIME:
+        return fit(
+            from_links(timed_links()), load_config("links").updated(TIMED_LINK_SETTINGS | own)
+        )
     if task.endswith(IN_TIME):
         frame, reading = shop_examples(tables := shop_tables(), task.removesuffix(IN_TIME))
         examples = from_examples(
@@ -181,6 +193,18 @@ def check_held_out_links(model):
     assert other_val._run.results["val_loss"]["mean"] > own._run.results["val_loss"]["mean"]
 
 
+def check_later_links(model):
+    edges, results = timed_links(), model._run.results
+    assert results["test_ndcg_at_10"]["mean"] > 2 * results["classic"]["popularity"]["ndcg_at_10"]
+    edges.loc[1350:, "target"] = (
+        (edges.source[1350:].str[1:].astype(int) + 30).mod(60).map("u{}".format)
+    )
+    other = fit(from_links(edges), model.config)
+    np.testing.assert_equal(weights(other), weights(model))
+    assert other._run.results["test_ndcg_at_10"]["mean"] < 0.1
+    assert other.suggest(at=edges.time[1350]).equals(model.suggest(at=edges.time[1350]))
+
+
 def marked(task, architecture):
     """A GPU is spared the baselines' other tasks."""
     is_baseline = architecture in ("mlp", "gcn", "graphsage")
@@ -193,8 +217,11 @@ def test_it_learns_resumes_predicts_and_reads_no_held_out_target(
     task, architecture, tmp_path, monkeypatch
 ):
     model = trained(task, architecture)
-    check_learning(model)
     check_resuming(model, tmp_path, monkeypatch)
+    if task == "links" + IN_TIME:
+        assert load(tmp_path).suggest().equals(model.suggest())
+        return check_later_links(model)
+    check_learning(model)
     if task == "links":
         assert load(tmp_path).suggest().equals(model.suggest())
         check_held_out_links(model)

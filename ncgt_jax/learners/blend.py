@@ -75,8 +75,11 @@ class Blend(Predictor):
         each = self._each(graph, anchors, True)
         found = {"": self._mixed(each).logits}
         for member, outputs in zip(self.members, each, strict=True):
-            title = "transformer" if member.predictor.networks else "trees"
-            found.setdefault(title, outputs.logits[: self._seeds])
+            model = member.predictor.config.model
+            title = "transformer" if model.has_encoder else "no layers"
+            found.setdefault(
+                title if member.predictor.networks else "trees", outputs.logits[: self._seeds]
+            )
         return found
 
     def on_excerpts(self, whole: Graph) -> ExcerptOutputs:

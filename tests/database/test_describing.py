@@ -160,7 +160,7 @@ def test_tokens_are_the_latest_rows_and_edges_join_an_order_to_its_lines(shop):
 
 
 def test_an_earlier_target_is_an_input_only_once_its_window_has_closed(shop):
-    tables, examples, describer = shop
+    _tables, examples, describer = shop
     last = pd.Timestamp(examples.times[examples.train].max(), unit="us")
     times = [last + 30 * DAY - pd.Timedelta(seconds=1), last + 30 * DAY]
     asked = pd.DataFrame({"customer_id": "c1", "time": times})
