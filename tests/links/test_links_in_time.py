@@ -105,7 +105,7 @@ def test_the_printed_score_is_what_suggest_gets_on_the_latest_period(model):
     assert found == pytest.approx(results["test_ndcg_at_10"]["mean"], abs=0.01)
     assert found > results["classic"]["popularity"]["ndcg_at_10"] + 0.2
     assert {"linking again", "the latest partner"} <= results["classic"].keys()
-    assert results["candidate_recall"]["all"] >= results["test_recall_at_10"]["mean"]
+    assert results["candidate_recall"]["all"] >= results["test_recall_at_10"]["mean"] - 1e-9
     page = render(run_report(model._run, model._findings()))
     assert "NDCG@10" in page and "Where candidates come from" in page and "linked before" in page
 

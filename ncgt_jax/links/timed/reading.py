@@ -102,7 +102,8 @@ def with_later_edges(like: LinkLog, edges: Any, nodes: list[Any], config: DataCo
 
 
 def on_database(like: LinkLog, database: Database) -> LinkLog:
-    return LinkLog.of(database, like.encoding, (), **like.of_task)
+    question = {name: each for name, each in like.of_task.items() if name != "database"}
+    return LinkLog.of(database, like.encoding, (), **question)
 
 
 def _tables(edges: Table, given: dict[str, Table], specs: Any) -> dict[str, Table]:
