@@ -1,25 +1,31 @@
 """The Python interface: `fit`, `pretrain` and `load`."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ncgt_jax.analysis.scores import headline
 from ncgt_jax.config import Config
 from ncgt_jax.config.files import GivenConfig, config_for
 from ncgt_jax.config.registry import SUBJECTS, TASKS, resolve
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
+from ncgt_jax.graph.summary import describe
 from ncgt_jax.graph.transforms import transform_features
 from ncgt_jax.learners.choosing import learner_for
 from ncgt_jax.learners.interface import Run
 from ncgt_jax.learners.stored import open_run
 from ncgt_jax.model import Model
-from ncgt_jax.selector.interface import SelectorFunction, as_selector
+from ncgt_jax.progress import reporting
+from ncgt_jax.runs.folder import RunFolder
+from ncgt_jax.selector.interface import Selector, SelectorFunction, as_selector
 
 if TYPE_CHECKING:
     from ncgt_jax.database.record import Database
     from ncgt_jax.forecasts.model import DatabaseModel
 
+_log = logging.getLogger(__name__)
 # The graph is given in place of these, and a transform can still be applied.
 _NOT_OF_READING = (
     "source",
@@ -35,11 +41,12 @@ _NOT_OF_READING = (
 
 def fit(
     graph: Graph,
-    config: GivenConfig,
+    config: GivenConfig | None = None,
     *,
     workdir: str | Path | None = None,
     selector: SelectorFunction | None = None,
     pretrained: Model | None = None,
+    verbose: bool | None = None,
 ) -> Model:
     """Trains a model to predict the graph's target.
 
@@ -47,9 +54,12 @@ def fit(
     With a `workdir` the run is stored there and resumes; without, no run folder is written. It
     trains on the devices that JAX has.
     """
-    encoder = pretrained._run if pretrained else None
-    learner = learner_for(*_prepared("fit", graph, config), workdir, as_selector(selector), encoder)
-    return model_of(learner.run_in(workdir))
+    encoder, own = pretrained._run if pretrained else None, as_selector(selector)
+    with reporting(verbose):
+        learner = learner_for(*_prepared("fit", graph, config), workdir, own, encoder)
+        model = model_of(learner.run_in(workdir), own)
+        _log.info("%s", "\n".join(headline(model._run.results or {})))
+    return model
 
 
 def pretrain(
@@ -58,12 +68,14 @@ def pretrain(
     *,
     workdir: str | Path | None = None,
     selector: SelectorFunction | None = None,
+    verbose: bool | None = None,
 ) -> Model:
     """Trains an encoder without labels. It embeds, and `fit` takes it as `pretrained`."""
     from ncgt_jax.learners.pretrain import Pretrain
 
-    learner = Pretrain(*_prepared("pretrain", graph, config), as_selector(selector))
-    return Model(learner.run_in(workdir))
+    with reporting(verbose):
+        learner = Pretrain(*_prepared("pretrain", graph, config), as_selector(selector))
+        return Model(learner.run_in(workdir), learner.selector)
 
 
 def forecast(
@@ -80,6 +92,7 @@ def forecast(
     times: Iterable[Any] = (),
     config: GivenConfig = "auto",
     workdir: str | Path | None = None,
+    verbose: bool | None = None,
 ) -> "DatabaseModel":
     """Train a model of what each row of a table will do next. The examples are made for you.
 
@@ -97,6 +110,7 @@ def forecast(
         times: When examples are made. By default a horizon apart, as far back as the data goes.
         config: As for `fit`. "quick" gives a first answer in seconds.
         workdir: As for `fit`.
+        verbose: As for `fit`.
 
     Returns:
         The model. Its `predict()` answers for every entity, just after the last row.
@@ -115,29 +129,35 @@ def forecast(
     require_database(database)
     span = horizon_of(whole.task.horizon)
     examples = forecast_examples(database, entity, whole.forecast, span, whole.data)
-    return fit(examples, whole, workdir=workdir)  # type: ignore[return-value]
+    return fit(examples, whole, workdir=workdir, verbose=verbose)  # type: ignore[return-value]
 
 
 def load(workdir: str | Path, *, selector: SelectorFunction | None = None) -> Model:
     """Restores a run. One that used its own selector needs it again for other nodes."""
-    return model_of(open_run(workdir, as_selector(selector)))
+    if RunFolder(workdir).manifest()["config"]["train"].get("learner") != "trees":
+        from ncgt_jax.architectures.cores import use_cores
+
+        use_cores()
+    return model_of(open_run(workdir, own := as_selector(selector)), own)
 
 
-def model_of(run: Run) -> Model:
-    return resolve(SUBJECTS[run.task.graph.task].model)(run)
+def model_of(run: Run, selector: Selector | None = None) -> Model:
+    return resolve(SUBJECTS[run.task.graph.task].model)(run, selector)
 
 
-def _prepared(caller: str, graph: Graph, given: GivenConfig) -> tuple[Graph, Config]:
+def _prepared(caller: str, graph: Graph, given: GivenConfig | None) -> tuple[Graph, Config]:
     if not isinstance(graph, Graph):
         raise NcgtError(
             f"{caller} takes a Graph, not a {type(graph).__name__}. Build one with "
             "ncgt_jax.from_frames, from_links, from_examples, from_arrays, from_networkx, "
             "from_pyg or from_jraph."
         )
-    config = config_for(given, SUBJECTS[graph.task].kind)
+    config = config_for({} if given is None else given, SUBJECTS[graph.task].kind)
     if config.train.learner != "trees":
+        from ncgt_jax.architectures.cores import use_cores
         from ncgt_jax.architectures.hardware import require_runtime
 
+        use_cores(config.runtime.cpu_devices)
         require_runtime(config.runtime)
     free = _NOT_OF_READING + (TASKS[config.task.kind].reads if config.task.kind in TASKS else ())
     read_with = graph.encoding.config.changed()
@@ -147,4 +167,5 @@ def _prepared(caller: str, graph: Graph, given: GivenConfig) -> tuple[Graph, Con
                 f"data.{name} acts while a graph is read, and this one was read without it. Give "
                 f"{name}= to from_frames, from_links or whichever function built the graph."
             )
+    _log.info("%s", "\n".join(describe(graph)))
     return transform_features(graph, config.data.transform), config

@@ -13,49 +13,89 @@ from ncgt_jax import api
 from ncgt_jax.analysis.predict import rows_of
 from ncgt_jax.config import DataConfig
 from ncgt_jax.config.files import GivenConfig, config_for
-from ncgt_jax.errors import NcgtError
+from ncgt_jax.config.schema import SETTINGS, flatten
+from ncgt_jax.errors import NcgtError, did_you_mean
 from ncgt_jax.graph.record import UNLABELLED, Graph, Rows, Targets
 from ncgt_jax.graph.splits import draw_split, strata, with_split
 from ncgt_jax.graph.targets import without_target
 from ncgt_jax.tables.files import reading
 from ncgt_jax.wording import examples
 
+_NESTED = "config__"
+
 
 class _NodeEstimator(BaseEstimator):
     _kind: ClassVar[str]
 
-    def __init__(self, graph: Graph, config: GivenConfig = "auto") -> None:
-        self.graph, self.config = graph, config
+    def __init__(
+        self, graph: Graph, config: GivenConfig = "auto", verbose: bool | None = False
+    ) -> None:
+        self.graph, self.config, self.verbose = graph, config, verbose
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also each setting under a name such as `config__train__epochs`."""
+        settings = flatten(config_for(self.config).as_json()) if deep else {}
+        nested = {_NESTED + name.replace(".", "__"): each for name, each in settings.items()}
+        return super().get_params(deep=False) | nested
+
+    def set_params(self, **params: Any) -> Self:
+        """It also takes settings, under names such as `config__train__epochs`."""
+        nested = {name: params.pop(name) for name in list(params) if name.startswith(_NESTED)}
+        for name, value in params.items():
+            if name not in (own := self.get_params(deep=False)):
+                raise NcgtError(f"There is no parameter {name!r}.{did_you_mean(name, own)}")
+            setattr(self, name, value)
+        if nested:
+            now, whole = self.get_params(), config_for(self.config)
+            # A setting that is named is no longer varied, so only changes are passed on.
+            changes = {
+                name.removeprefix(_NESTED).replace("__", "."): value
+                for name, value in nested.items()
+                if len(nested) < len(SETTINGS) or value != now[name]
+            }
+            self.config = whole.updated(changes) if changes else self.config
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array = tags.input_tags.string = True
+        return tags
 
     def __sklearn_clone__(self) -> Self:
         """Clones share the graph, which is immutable and may be large."""
         without_graph = copy.copy(self).set_params(graph=None)
         return BaseEstimator.__sklearn_clone__(without_graph).set_params(graph=self.graph)
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learns from these targets alone: the graph's own labels and splits are hidden.
 
         The config's `data.val_fraction` of them, drawn by `data.split_seed`, are for validation.
         """
-        if not isinstance(self.graph, Graph):
+        if not isinstance(self.graph, Graph) or self.graph.task != "auto":
             raise NcgtError(
-                f"{type(self).__name__} takes a Graph, not a {type(self.graph).__name__}. Build "
-                "one with ncgt_jax.from_frames or another from_ function."
+                f"{type(self).__name__} takes a Graph of nodes without times, not this "
+                f"{type(self.graph).__name__}. Build one with ncgt_jax.from_frames."
             )
         config = config_for(self.config)
         rows, y = rows_of(self.graph, _ids(X)), _column("y", "one target a node", y)
         self._check(rows, y)
+        weights, of_task = _weights(sample_weight, len(rows)), {}
+        rows, y = rows[weights > 0], y[weights > 0]  # Or their targets would still be inputs.
+        if np.ptp(weights := weights[weights > 0]):
+            of_task["sample_weight"] = np.zeros(self.graph.num_nodes)
+            of_task["sample_weight"][rows] = weights / weights.mean()
         shares = DataConfig(
             val_fraction=config.data.val_fraction,
             test_fraction=0,
             split_seed=config.data.split_seed,
         )
-        graph = without_target(self.graph).changed(**self._targets(rows, y))
+        graph = without_target(self.graph).changed(of_task=of_task, **self._targets(rows, y))
         graph = with_split(graph, draw_split(strata(graph), shares, []))
         used = {
             name: getattr(graph.encoding.config, name) for name in ("val_fraction", "split_seed")
         }
-        self.model_ = api.fit(graph, config.updated({"task.kind": self._kind, "data": used}))
+        config = config.updated({"task.kind": self._kind, "data": used})
+        self.model_, self.n_features_in_ = api.fit(graph, config, verbose=self.verbose), 1
         return self
 
     def _check(self, rows: Rows, y: Shaped[np.ndarray, " targets"]) -> None:
@@ -125,6 +165,14 @@ class NodeRegressor(RegressorMixin, _NodeEstimator):
         with reading("y", "finite numbers"):
             values[rows, 0] = np.asarray_chkfinite(y, float)
         return {"targets": Targets("numbers", ("y",), values)}
+
+
+def _weights(given: Any, count: int) -> Float[np.ndarray, " count"]:
+    with reading("sample_weight", "finite numbers"):
+        weights = np.ones(count) if given is None else np.asarray_chkfinite(given, float)
+    if weights.shape != (count,) or (weights < 0).any() or not weights.any():
+        raise NcgtError(f"sample_weight must be {count:,} numbers from 0 up, and not all 0.")
+    return weights
 
 
 def _ids(X: Any) -> list[Any]:

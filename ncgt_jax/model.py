@@ -9,13 +9,18 @@ import numpy as np
 from jaxtyping import Float
 
 from ncgt_jax.analysis import predict
+from ncgt_jax.analysis.scores import summary_lines
 from ncgt_jax.analysis.similar import require_searchable, similar
 from ncgt_jax.config import Config
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.graph.related import as_later, as_test
+from ncgt_jax.graph.summary import describe
 from ncgt_jax.learners.interface import Run
-from ncgt_jax.learners.stored import save_run
+from ncgt_jax.learners.stored import packed, save_run, unpacked
+from ncgt_jax.selector.interface import Selector
+from ncgt_jax.showing import Page, Summarised
+from ncgt_jax.storage import write_text
 from ncgt_jax.tasks.interface import NodeTask
 from ncgt_jax.tasks.scoring import evaluate_nodes
 
@@ -27,15 +32,15 @@ if TYPE_CHECKING:
 _NO_LINKS = "This model does not predict links. Train one with configs/links.py."
 
 
-class Model:
+class Model(Summarised):
     """Every seed of a run, each at its best epoch. Get one from `fit` or `load`.
 
     `ids` are nodes' ids, by default all. `graph` is a changed graph, built with
     `like=model.graph`; only the nodes asked about get contexts.
     """
 
-    def __init__(self, run: Run) -> None:
-        self._run, self._localities = run, dict[Graph, "Locality"]()
+    def __init__(self, run: Run, selector: Selector | None = None) -> None:
+        self._run, self._selector, self._localities = run, selector, dict[Graph, "Locality"]()
 
     @property
     def graph(self) -> Graph:
@@ -123,7 +128,7 @@ class Model:
         raise NcgtError(_NO_LINKS)
 
     def suggest_for(self, links: Iterable[Any], *, top: int = 10) -> "pd.DataFrame":
-        """`target`, `score`, `rank` and `origin` for a new source, given the ids that it links to."""
+        """`target`, `score`, `rank` and `origin` for a new source that links to these ids."""
         raise NcgtError(_NO_LINKS)
 
     def predict_new(
@@ -157,6 +162,41 @@ class Model:
     def save(self, path: str | Path) -> None:
         """Writes a run folder, which `load` and the commands open."""
         save_run(self._run, path)
+
+    def report(self, path: str | Path | None = None) -> str:
+        """Make the report: one HTML page with the scores, their reasons and the worst mistakes.
+
+        Args:
+            path: A file to write it to, ending in `.html`.
+
+        Returns:
+            The page's text, which a notebook shows.
+
+        Raises:
+            NcgtError: If the path has another ending.
+        """
+        from ncgt_jax.analysis.report.gather import run_report
+        from ncgt_jax.analysis.report.page import render
+
+        if path is not None and Path(path).suffix.lower() not in (".html", ".htm"):
+            raise NcgtError(f"A report's name must end in .html, and {path} does not.")
+        page = Page(render(run_report(self._run, self._findings())))
+        if path is not None:
+            write_text(Path(path).expanduser(), page)
+        return page
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the run folder, so later versions open it too."""
+        return _unpickled, (type(self), packed(self._run), self._selector)
+
+    def _summary(self) -> list[str]:
+        run, results = self._run, self._run.results
+        if not run.task.metrics:
+            return ["A pre-trained encoder", *describe(self.graph)[:2]]
+        learner = {"trees": "Boosted trees", "blend": "A blend"}.get(self.config.train.learner)
+        lines = summary_lines(results) if results else ["Its training has not finished."]
+        folder = [f"Run folder: {run.path}"] if run.path else []
+        return [f"{learner or 'A network'}, to predict {run.task.noun}", *lines, *folder]
 
     def _locality(self, view: Graph) -> "Locality":
         """Of the model's own graph, with the training labels or with all."""
@@ -211,3 +251,7 @@ class Model:
         from ncgt_jax.analysis.report.findings import findings
 
         return findings(self._run)
+
+
+def _unpickled(kind: type[Model], folder: bytes, selector: Selector | None) -> Model:
+    return kind(unpacked(folder, selector), selector)

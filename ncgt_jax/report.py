@@ -15,16 +15,14 @@ def main(command: Command) -> None:
     command.require_config_or_workdir()
     default = Path(flags.workdir or "").expanduser() / "report.html"
     output = command.output(".html", ".htm") if flags.output else default
-    from ncgt_jax.analysis.report.gather import graph_report, run_report
-    from ncgt_jax.analysis.report.page import write_page
-
     if flags.workdir:
-        model = open_model(flags.workdir, flags.platform)
-        report = run_report(model._run, model._findings())
+        open_model(flags.workdir, flags.platform).report(output)
     else:
+        from ncgt_jax.analysis.report.gather import graph_report
+        from ncgt_jax.analysis.report.page import write_page
+
         config = command.config()
-        report = graph_report(read_graph(config), config, command.config_name)
-    write_page(output, report)
+        write_page(output, graph_report(read_graph(config), config, command.config_name))
     command.say(f"Wrote {output}")
 
 

@@ -96,3 +96,34 @@ assert pretrain is ncgt_jax.api.pretrain
 assert not {"sklearn", "torch"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_settings_are_nested_parameters(graph):
+    estimator = NodeRegressor(graph, "quick")
+    assert estimator.get_params()["config__train__learner"] == "trees"
+    search = GridSearchCV(estimator, {"config__trees__rounds": [1, 40]}, cv=2)
+    search.fit(NODES.id, NODES.x0)
+    assert search.best_params_ == {"config__trees__rounds": 40} and estimator.config == "quick"
+    assert search.best_estimator_.model_.config.trees.rounds == 40 and search.n_features_in_ == 1
+    assert NodeRegressor(graph).set_params(**NodeRegressor(graph).get_params()).config == "auto"
+    with pytest.raises(NcgtError, match=r"Did you mean 'trees\.rounds'"):
+        estimator.set_params(config__trees__round=3)
+
+
+@pytest.mark.parametrize("config", ["quick", MLP], ids=["trees", "network"])
+def test_heavy_samples_pull_the_prediction(graph, config):
+    y = np.random.default_rng(0).integers(2, size=len(NODES)).astype(float)
+    means = [
+        NodeRegressor(graph, config).fit(NODES.id, y, weights).predict(NODES.id).mean()
+        for weights in (np.where(y, 1, 20), np.where(y, 20, 1))
+    ]
+    assert means[0] < 0.25 and means[1] > 0.75
+
+
+def test_a_sample_without_weight_is_left_out(graph):
+    y, estimator = np.where(NODES.x0 > 0.4, "a", "b"), NodeClassifier(graph, "quick")
+    weighed = clone(estimator).fit(NODES.id, y, sample_weight=np.arange(len(y)) < 90)
+    alone = clone(estimator).fit(NODES.id[:90], y[:90])
+    np.testing.assert_equal(weighed.predict_proba(NODES.id), alone.predict_proba(NODES.id))
+    with pytest.raises(NcgtError, match="sample_weight must be 120 numbers"):
+        estimator.fit(NODES.id, y, [1, 2])

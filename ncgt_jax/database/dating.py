@@ -1,6 +1,7 @@
 """Which column dates a table, and the times that a table without one takes from its parents."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int64
@@ -8,7 +9,7 @@ from scipy.sparse import csgraph
 
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.database import headings
-from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Rows
+from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Appended, Rows, at
 from ncgt_jax.database.times import date_type, read_time_column
 from ncgt_jax.schema.dates import MICROSECONDS_A_DAY, time_type
 from ncgt_jax.schema.numbers import plain_numbers
@@ -73,9 +74,14 @@ def _finest(table: Table, names: Sequence[str], config: DataConfig) -> str:
 
 
 def with_inherited_times(
-    tables: Mapping[str, Rows], empties: Mapping[tuple[str, str], Bool[np.ndarray, " rows"]]
+    tables: Mapping[str, Rows],
+    empties: Mapping[tuple[str, str], Bool[np.ndarray, " rows"]],
+    earlier: Mapping[str, Rows] | None = None,
 ) -> dict[str, Rows]:
-    """An order's lines are not known before the order is. `empties` are by table and reference."""
+    """An order's lines are not known before the order is. `empties` are by table and reference.
+
+    The rows of any `earlier` tables are numbered before these.
+    """
     sources, done = _dating_references(tables), dict(tables)
     referred = {link.table for rows in tables.values() for link in rows.references.values()}
 
@@ -86,7 +92,9 @@ def with_inherited_times(
         times, is_orphan = rows.times, np.ones(rows.size, bool)
         for column in sources[name]:
             link, is_empty = rows.references[column], empties[name, column]
-            inherited = np.append(times_of(link.table), NEVER)[link.rows]
+            parents: Any = times_of(link.table)
+            parents = Appended(earlier[link.table].times, parents) if earlier else parents
+            inherited = at(parents, link.rows, NEVER)
             is_empty = is_empty & (link.rows == NO_ROW)
             times = np.maximum(times, np.where(is_empty, ALWAYS, inherited))
             is_orphan &= is_empty

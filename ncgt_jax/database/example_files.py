@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 from jaxtyping import Int64
 
 from ncgt_jax.config import DataConfig
-from ncgt_jax.database import hashing, keys
+from ncgt_jax.database import keys
 from ncgt_jax.database.examples import ExampleTable, encoding_for, unlabelled
 from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database
-from ncgt_jax.database.schema import DatabaseSchema
 from ncgt_jax.database.splits import NO_HORIZON
 from ncgt_jax.database.times import date_type, parse_duration, read_time_column
 from ncgt_jax.errors import NcgtError, did_you_mean
@@ -29,6 +28,7 @@ from ncgt_jax.tables.table import Table, text_column
 from ncgt_jax.wording import counted, examples, listed
 
 NO_TIME = "none"  # As data.time_column.
+THE_TARGET = "the target or its split"
 _TIME_HEADINGS = "time", "as_of", "asof", "as_of_date", "timestamp", "datetime", "date", "cutoff"
 _OF_EXAMPLES = (
     *("id_column", "time_column", "label_column", "label_columns", "label_separator"),
@@ -68,7 +68,7 @@ def from_examples(
     for name in sorted(settings.keys() - set(_OF_EXAMPLES)):
         raise NcgtError(f"from_examples has no setting {name!r}.{did_you_mean(name, _OF_EXAMPLES)}")
     found = read_examples(database, entity, examples, DataConfig(**settings), like)
-    return found.with_horizon(horizon_of(horizon) if horizon or not like else like.horizon)
+    return found if like else found.with_horizon(horizon_of(horizon))
 
 
 def require_database(given: Any) -> None:
@@ -135,6 +135,7 @@ def read_examples(
         notes=notes,
         given_parts=read_split(table, id_columns[0], splits) if splits else np.zeros(0, np.int8),
         columns={"id": id_columns, "time": time, "spelling": spelling},
+        horizon=like.horizon if like else NO_HORIZON,
     )
 
 
@@ -279,16 +280,7 @@ def _from_entity(
         is_typed=False,
     )
     hidden = [name for name in (*labels, split) if name and name != spec.split]
-    hashes = rows.hashes - sum(hashing.of_values(name, *rows.columns[name]) for name in hidden)
-    rows = rows._replace(
-        hashes=hashes, columns={n: v for n, v in rows.columns.items() if n not in hidden}
-    )
-    columns = {
-        **spec.columns,
-        **dict.fromkeys(hidden, Column(LEFT_OUT, why="the target or its split")),
-    }
-    schema = DatabaseSchema({**database.schema.tables, entity: spec.changed(columns=columns)})
-    blind = dataclasses.replace(database, tables={**database.tables, entity: rows}, schema=schema)
+    blind = database.without(entity, dict.fromkeys(hidden, THE_TARGET))
     return table, blind, dataclasses.replace(config, id_column="id")
 
 

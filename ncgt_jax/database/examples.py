@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from jaxtyping import Int, Int32, Int64
 
 from ncgt_jax.config import Config, DataConfig
-from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database
+from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database, at
 from ncgt_jax.database.splits import NO_HORIZON, split_in_time
 from ncgt_jax.database.times import parse_duration, shown_time
 from ncgt_jax.errors import NcgtError
@@ -35,6 +35,7 @@ class ExampleTable(Graph):
     """
 
     database: Database = None  # type: ignore[assignment]
+    title: ClassVar[str] = "Examples about a database"
     unit: ClassVar[str] = "examples"
 
     @classmethod
@@ -93,7 +94,7 @@ class ExampleTable(Graph):
 
     def unknown(self, examples: Rows) -> int:
         """How many of these are about an entity that the database lacks at their time."""
-        since = np.append(self.database.tables[self.entity].times, NEVER)[self.rows[examples]]
+        since = at(self.database.tables[self.entity].times, self.rows[examples], NEVER)
         is_late = (since > self.times[examples]) & self.is_timed
         return int((is_late | (self.rows[examples] == NO_ROW)).sum())
 
@@ -131,13 +132,24 @@ class ExampleTable(Graph):
             raise NcgtError(f"These examples have another horizon than {config.task.horizon}.")
         return self.with_horizon(int(horizon))
 
+    @functools.cached_property
+    def revealed(self) -> Graph:
+        """Also with the targets that came after training. Each counts once its window has closed."""
+        is_further = self.is_labelled & (self.times < NEVER)
+        if self.is_timed:
+            is_further &= self.times > self.times[self.train].max(initial=ALWAYS)
+        train = np.flatnonzero((self.parts >= 0) | is_further).astype(np.int32)
+        if len(train) == len(self.train):
+            return self
+        return self.changed(train=train, val=train[:0], test=train[:0])
+
     def groups(self, rows: Rows) -> Int[np.ndarray, " rows"]:
         """One entity's examples are alike at all times."""
         return np.unique(np.array(self.ids, object)[rows].astype(str), return_inverse=True)[1]
 
     def periods(self, rows: Rows) -> dict[str, Rows]:
         times = self.times[rows]
-        if not self.is_timed:
+        if not self.is_timed or not len(rows):
             return {}
         count = int(np.clip(len(rows) // _LEAST_IN_A_PERIOD, 1, _MOST_PERIODS))
         starts = np.unique(np.sort(times)[np.arange(count) * len(rows) // count])
@@ -157,11 +169,6 @@ class ExampleTable(Graph):
                 f"row that {self.entity!r} lacks at that time. Each is scored without a past."
             )
         return self.database.lines() + lines
-
-    def __repr__(self) -> str:
-        return (
-            f"ExampleTable({counted(self.num_nodes, 'example')} of {self.entity}, {self.database})"
-        )
 
 
 def unlabelled(like: Graph, count: int) -> dict[str, Any]:
@@ -193,10 +200,13 @@ def with_further(
     places = np.append(firsts, NO_ROW)[old[firsts].get_indexer(keys(asked))]
     new = np.flatnonzero(places == NO_ROW)
     places[new] = trained.num_nodes + np.arange(len(new))
-    targets = trained.targets
+    # An example that training had without a target may have one by now.
+    is_given = asked.is_labelled & ~np.r_[trained.is_labelled, np.zeros(len(new), bool)][places]
+    labels, targets = np.r_[trained.labels, asked.labels[new]], trained.targets
+    labels[places[is_given]] = asked.labels[is_given]
     if targets and asked.targets:
         targets = targets._replace(values=np.vstack([targets.values, asked.targets.values[new]]))
-    labels = np.r_[trained.labels, asked.labels[new]]
+        targets.values[places[is_given]] = asked.targets.values[is_given]
     joined = ExampleTable.of(
         asked.database,
         trained.entity,

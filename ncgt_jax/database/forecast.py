@@ -10,7 +10,7 @@ from ncgt_jax.database import hashing
 from ncgt_jax.database.conditions import meeting
 from ncgt_jax.database.example_files import require_same_clock
 from ncgt_jax.database.examples import ExampleTable, encoding_for
-from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database
+from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database, main_span
 from ncgt_jax.database.times import parse_duration, parse_time, shown_time
 from ncgt_jax.database.ways import followed, shortest_ways, shown_way
 from ncgt_jax.errors import NcgtError, did_you_mean
@@ -36,6 +36,11 @@ def forecast_examples(
         raise NcgtError("A forecast needs task.horizon: the length of its window, such as 30d.")
     events = Events(database, entity, question)
     times = [each for each in _times(events, horizon, question) if each > after]
+    if not times:
+        raise NcgtError(
+            f"{question.events!r} ends too soon after {shown_time(after)}, the last time of "
+            "training, to hold a whole further window. Give a newer database."
+        )
     found = [(time, *events.targets(time, horizon)) for time in times]
     if not sum(len(rows) for _, rows, _ in found):
         raise NcgtError(
@@ -46,6 +51,12 @@ def forecast_examples(
         np.concatenate, zip(*((np.full(len(r), t), r, v) for t, r, v in found), strict=True)
     )
     table, notes = database.tables[entity], [f"Question: {described(entity, question, horizon)}"]
+    first, last = events.span
+    if strays := int(((events.times < first) | (events.times > last)).sum()):
+        notes.append(
+            f"The windows lie between {shown_time(first)} and {shown_time(last)}. "
+            f"{question.events!r} has {counted(strays, 'stray row')} dated far outside that."
+        )
     if len(rows) > _MOST_EXAMPLES:
         drawn = hashing.mixed(table.hashes[rows] + at.view(np.uint64)) / 2.0**64
         notes.append(f"Of {len(rows):,} examples, a sample of about {_MOST_EXAMPLES:,} is used.")
@@ -99,6 +110,8 @@ class Events:
         # Amounts are then added up in one order, whatever the file's.
         order = order[np.lexsort((database.tables[name].hashes[order], times[order]))]
         self.times, self._owners = times[order], owners[order]
+        first, last = main_span(self.times)
+        self.span = main_span(self.times, max((last - first) // 10, 14 * MICROSECONDS_A_DAY))
         self._counts = meeting(database, name, question.where, "forecast.where")[order]
         condition = question.active_where or question.where
         self._is_activity = meeting(database, name, condition, "forecast.active_where")[order]
@@ -137,10 +150,7 @@ def _times(events: Events, horizon: int, question: ForecastConfig) -> list[int]:
     """By default a horizon apart, back from the last whose window is closed."""
     if not len(events.times):
         raise NcgtError(f"No dated row of {question.events!r} refers to the entity.")
-    first, last = (
-        int(events.times.min(where=events.times > ALWAYS, initial=NEVER)),
-        int(events.times[-1]),
-    )
+    first, last = events.span
     if question.times:
         parsed = [parse_time(each, "forecast.times") for each in question.times]
         for has_zone in {has_zone for _, has_zone in parsed if has_zone}:

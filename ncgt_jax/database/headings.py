@@ -29,6 +29,9 @@ _TIME_WORDS = {"time", "date", "timestamp", "datetime", "ts", "dt", "at", "on", 
 _TIME_WORDS |= {"unix", "unixtime", "epoch", "stamp", "day", "t", "ms", "us", "ns", "s", "local"}
 _NO_EVENT = re.compile(r"\b(dob|bday|born|due|until|next)\b|birth|found|expir|deadline|estimat")
 _CHANGED = re.compile(r"\b(last|latest)|updat|modif|edit|chang|delet")
+_MOVED = re.compile(r"\b(last|latest|recent|next)|updat|modif|\bedit(ed)?\b|\bchang|renew")
+_DUE = re.compile(r"\b(due|until)\b|expir|deadline")
+_PLAN_WORDS = {"planned", "sched", "scheduled", "expected", "promised"}
 _ENDED = re.compile(
     r"\b(end|ended|to|left|paid)\b|clos|resol|ship|deliver|cancel|complet|finish|return|refund|"
     "churn|terminat|approv|death|died|requir|arriv|dropoff|discharg"
@@ -105,6 +108,18 @@ def is_time_name(name: str) -> bool:
 
 def is_recording_name(name: str) -> bool:
     return bool(_RECORDED.search(" ".join(words(name))))
+
+
+def is_written_over(name: str, table: str, is_event: bool) -> bool:
+    """Whether a date moves on as things happen. An event keeps the due date that it had."""
+    spaced = " ".join(words(name))
+    is_moved = _MOVED.search(spaced) or (not is_event and _DUE.search(spaced))
+    return bool(is_moved) and time_rank(name, table) != OWN
+
+
+def is_plan(name: str, table: str) -> bool:
+    """Whether a date is known before it comes."""
+    return time_rank(name, table) == NO_EVENT or bool(_PLAN_WORDS.intersection(words(name)))
 
 
 def time_rank(name: str, table: str) -> int:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ncgt_jax.config import DataConfig
-from ncgt_jax.database.example_files import require_same_clock
+from ncgt_jax.database.example_files import THE_TARGET, require_same_clock
 from ncgt_jax.database.reading import read_database
 from ncgt_jax.database.record import Database
 from ncgt_jax.database.times import parse_time
@@ -26,6 +26,10 @@ def later_database(trained: Database, source: Any, config: DataConfig) -> Databa
         return trained
     if not isinstance(source, Database):
         source = read_database(source, config, trained)
+    for name in source.tables.keys() & trained.tables.keys():
+        own = trained.schema.tables[name].columns
+        hidden = [n for n in source.tables[name].columns if n in own and own[n].why == THE_TARGET]
+        source = source.without(name, dict.fromkeys(hidden, THE_TARGET)) if hidden else source
     if _layout(source) != _layout(trained):
         raise NcgtError(
             "This database's tables and columns were not read as training's were. Give its path "

@@ -109,7 +109,8 @@ def _as_examples(
     table = nodes.changed(columns={name: nodes.columns[name] for name in labels})
     named = dataclasses.replace(config, id_column=key, time_column=time)
     found = read_examples(_known_now(database), NODES, table, named, None, _targets_of(schema))
-    return _asked_now(found.changed(encoding=found.encoding._replace(settings=config.changed())))
+    found = _asked_now(found.changed(encoding=found.encoding._replace(settings=config.changed())))
+    return found.with_horizon(found.horizon)
 
 
 def _targets_of(schema: TableSchema) -> TableSchema:
@@ -154,6 +155,4 @@ def _known_now(database: Database) -> Database:
 def _asked_now(examples: ExampleTable) -> ExampleTable:
     is_open = (examples.times == NEVER) & ~examples.is_labelled
     times = np.where(is_open, examples.database.last_time, examples.times)
-    return examples.changed(
-        of_task={**examples.of_task, "times": times, "is_node_table": True}
-    ).with_horizon(examples.horizon)
+    return examples.changed(of_task={**examples.of_task, "times": times, "is_node_table": True})

@@ -1,17 +1,19 @@
 """From a source to a Database: the schema is settled first, and the tables are then read by it."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from jaxtyping import Bool
+from jaxtyping import Bool, Int32
 
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.database import hashing, keys
 from ncgt_jax.database.columns import read_values
 from ncgt_jax.database.dating import with_inherited_times
+from ncgt_jax.database.hindsight import columns_of_hindsight
 from ncgt_jax.database.record import ALWAYS, NO_ROW, Database, Reference, Rows
 from ncgt_jax.database.schema import UTC, DatabaseSchema, TableSpec, parts, read_schema
 from ncgt_jax.database.settling import COLUMN_SETTINGS, as_stored, settle, with_columns
@@ -69,22 +71,41 @@ def read_database(
         tables, specs = as_stored(tables, stated, config, notes)
     else:
         specs = settle(tables, stated, declared, config, notes)
-    found = _with_keys(tables, specs, config, notes)
+    found = with_keys(tables, specs, config, notes)
     empties: dict[tuple[str, str], Bool[np.ndarray, " rows"]] = {}
-    for name in specs:
-        found[name] = _with_references(name, tables, specs, found, empties)
+
+    def locate(matched: str, parent: str, ids: keys.Ids) -> Int32[np.ndarray, " rows"]:
+        known = _unique_cells(tables[parent], matched) if matched else found[parent].ids
+        return keys.rows_among(ids, known)
+
+    for name, spec in specs.items():
+        found[name] = with_references(name, tables[name], spec, found[name], locate, empties)
     for name in specs:
         table = tables.pop(name)  # Its memory is needed for the next.
         spec = specs[name] if like else with_columns(table, specs[name], config)
-        found[name], specs[name] = _with_values(
+        found[name], specs[name] = with_values(
             table, spec, found[name], config, like.tables[name] if like else None
         )
     schema = DatabaseSchema(specs)
     _require_one_clock(schema)
-    return Database(with_inherited_times(found, empties), schema, tuple(notes))
+    database = Database(with_inherited_times(found, empties), schema, tuple(notes))
+    return database if like or not database.is_dated else _without_hindsight(database)
 
 
-def _with_keys(
+def _without_hindsight(database: Database) -> Database:
+    for name in database.tables:
+        if found := columns_of_hindsight(database, name):
+            database = database.without(name, found)
+            causes = "; ".join(f"{column!r} is {cause}" for column, cause in found.items())
+            note = (
+                f"{name}: {causes}. That would show the future, so it is left out unless it is "
+                "listed in data.include_columns."
+            )
+            database = dataclasses.replace(database, notes=(*database.notes, note))
+    return database
+
+
+def with_keys(
     tables: dict[str, Table], specs: Mapping[str, TableSpec], config: DataConfig, notes: list[str]
 ) -> dict[str, Rows]:
     """Rows that have only their key so far. Those that repeat one may be dropped from `tables`."""
@@ -126,24 +147,24 @@ def _repeats(ids: keys.Ids) -> bool:
     return bool(np.bincount(ids.codes + 1, minlength=2)[1:].max() > 1)
 
 
-def _with_references(
+def with_references(
     name: str,
-    tables: Mapping[str, Table],
-    specs: Mapping[str, TableSpec],
-    found: Mapping[str, Rows],
+    table: Table,
+    spec: TableSpec,
+    own: Rows,
+    locate: Callable[[str, str, keys.Ids], Int32[np.ndarray, " rows"]],
     empties: dict[tuple[str, str], Bool[np.ndarray, " rows"]],
 ) -> Rows:
-    references, hashes = {}, found[name].hashes
-    for column, parent in sorted(specs[name].references.items()):
-        ids = keys.encode(tables[name], parts(column, tables[name].columns))
-        matched = specs[name].matches.get(column)
-        known = _unique_cells(tables[parent], matched) if matched else found[parent].ids
-        rows, is_gap = keys.rows_among(ids, known), keys.are_empty(ids)
+    """`locate` takes the parent's columns, if they are not its key, the parent and the ids."""
+    references, hashes = {}, own.hashes
+    for column, parent in sorted(spec.references.items()):
+        ids = keys.encode(table, parts(column, table.columns))
+        rows, is_gap = locate(spec.matches.get(column, ""), parent, ids), keys.are_empty(ids)
         empties[name, column] = is_empty = is_gap & (rows == NO_ROW)
         dangling = int((rows == NO_ROW).sum() - is_empty.sum())
         references[column] = Reference(parent, rows, int(is_empty.sum()), dangling)
         hashes = hashes + hashing.of_ids(column, ids) * ~is_gap
-    return found[name]._replace(references=references, hashes=hashes)
+    return own._replace(references=references, hashes=hashes)
 
 
 def _unique_cells(table: Table, columns: str) -> pa.Array:
@@ -152,7 +173,7 @@ def _unique_cells(table: Table, columns: str) -> pa.Array:
     return ids.cells().fill_null("")
 
 
-def _with_values(
+def with_values(
     table: Table, spec: TableSpec, rows: Rows, config: DataConfig, like: Rows | None
 ) -> tuple[Rows, TableSpec]:
     """With the times and features, and with the spellings that reading them has shown."""

@@ -2,16 +2,18 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from jaxtyping import Int32, Int64, UInt64
+from jaxtyping import Int, Int32, Int64, UInt64
 
 from ncgt_jax.database import hashing, keys
 from ncgt_jax.database.schema import DatabaseSchema
 from ncgt_jax.errors import NcgtError, did_you_mean
+from ncgt_jax.schema.record import LEFT_OUT, Column
+from ncgt_jax.showing import Summarised
 from ncgt_jax.storage import fingerprint
 from ncgt_jax.tables.table import Table
 from ncgt_jax.wording import counted, examples
@@ -19,6 +21,49 @@ from ncgt_jax.wording import counted, examples
 # Times are microseconds since 1970 in UTC. These two lie beyond every date, and cannot overflow.
 ALWAYS, NEVER = -(2**61), 2**61
 NO_ROW = -1
+_YEAR = 366 * 86_400_000_000
+
+
+def at(values: np.ndarray, rows: Int[np.ndarray, "*shape"], missing: float) -> np.ndarray:
+    """`values[rows]`, with `missing` for NO_ROW."""
+    if not len(values):
+        return np.full((*rows.shape, *values.shape[1:]), missing, values.dtype)
+    taken = values[rows]
+    taken[rows == NO_ROW] = missing
+    return taken
+
+
+class Appended:
+    """Two arrays that are indexed as one, without being copied. `moved` may reorder its rows."""
+
+    def __init__(self, old: np.ndarray, new: np.ndarray, moved: Callable = np.asarray) -> None:
+        self._old, self._new, self._moved = old, new, moved
+        self.shape, self.dtype = (len(old) + len(new), *old.shape[1:]), old.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Int[np.ndarray, "*shape"]) -> np.ndarray:
+        rows = self._moved(rows)
+        is_new = rows >= len(self._old)
+        taken = at(self._old, np.where(is_new, NO_ROW, rows), 0)
+        taken[is_new] = self._new[rows[is_new] - len(self._old)]
+        return taken
+
+
+def main_span(times: Int64[np.ndarray, " rows"], gap: int | None = None) -> tuple[int, int]:
+    """The first and last time, without the few that stray, as 1900-01-01 or a mistyped year does.
+
+    Those lie beyond a `gap` without rows: by default as long as all the others cover, and a year.
+    """
+    if not len(times := times[(times > ALWAYS) & (times < NEVER)]):
+        return ALWAYS, ALWAYS
+    few = min(len(times) // 200 + 1, len(times) // 20)
+    times = np.partition(times, [few, -few - 1])
+    early, late = np.sort(times[: few + 1]), np.sort(times[-few - 1 :])
+    gap = gap or max(late[0] - early[-1], _YEAR)
+    firsts, lasts = early[1:][np.diff(early) > gap], late[:-1][np.diff(late) > gap]
+    return int(firsts.max(initial=early[0])), int(lasts.min(initial=late[-1]))
 
 
 class Values(NamedTuple):
@@ -62,7 +107,7 @@ class Rows(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Database:
+class Database(Summarised):
     """Tables with keys, references and times, as `from_database` reads them."""
 
     tables: Mapping[str, Rows]  # Sorted by name.
@@ -76,9 +121,8 @@ class Database:
 
     @functools.cached_property
     def last_time(self) -> int:
-        """The latest time of any row, or ALWAYS if none has one."""
-        all_times = (rows.times for rows in self.tables.values())
-        return max(int(each.max(where=each != NEVER, initial=ALWAYS)) for each in all_times)
+        """The latest time of any row but a stray one, or ALWAYS if none has one."""
+        return main_span(np.concatenate([rows.times for rows in self.tables.values()]))[1]
 
     @property
     def is_dated(self) -> bool:
@@ -109,15 +153,36 @@ class Database:
             raise NcgtError(f"Table {table!r} has no key. Give it one in schema.toml.")
         return keys.rows_among(keys.encode(Table(f"The ids for {table!r}", {"id": ids})), known)
 
+    def find(self, table: str, ids: pa.Array) -> Int[np.ndarray, " ids"]:
+        """As `rows_of`, for keys in their own spelling. Only the first call goes over the table."""
+        import pandas as pd
+
+        if table not in self._indexes:
+            self._indexes[table] = pd.Index(self.tables[table].ids.to_pylist(), object)  # type: ignore[union-attr]
+        return self._indexes[table].get_indexer(pd.Index(ids.to_pylist(), object))
+
+    @functools.cached_property
+    def _indexes(self) -> dict[str, Any]:
+        return {}
+
+    def without(self, table: str, causes: Mapping[str, str]) -> "Database":
+        """With these columns of a table left out, each for its cause."""
+        rows, spec = self.tables[table], self.schema.tables[table]
+        hashes = rows.hashes - sum(hashing.of_values(name, *rows.columns[name]) for name in causes)
+        kept = {name: values for name, values in rows.columns.items() if name not in causes}
+        left_out = {name: Column(LEFT_OUT, why=cause) for name, cause in causes.items()}
+        specs = {**self.schema.tables, table: spec.changed(columns={**spec.columns, **left_out})}
+        tables = {**self.tables, table: rows._replace(hashes=hashes, columns=kept)}
+        return Database(tables, DatabaseSchema(specs), self.notes)
+
     def lines(self) -> list[str]:
         """For people: each table's key, times, references and columns, and then the notes."""
         from ncgt_jax.database.summary import table_lines
 
         return [line for name in self.tables for line in table_lines(self, name)] + [*self.notes]
 
-    def __repr__(self) -> str:
-        sizes = (f"{name}: {counted(rows.size, 'row')}" for name, rows in self.tables.items())
-        return f"Database({', '.join(sizes)})"
+    def _summary(self) -> list[str]:
+        return [f"A database of {counted(len(self.tables), 'table')}", *self.lines()]
 
     def _content(self, name: str) -> list[object]:
         rows, spec = self.tables[name], self.schema.tables.get(name)

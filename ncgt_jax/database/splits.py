@@ -30,6 +30,11 @@ def split_in_time(
     if given is None and len(np.unique(times[is_usable])) < 2 and not undated:
         notes.append("The examples all have one time, so the split cannot go by time.")
         return None
+    if horizon == NO_HORIZON:
+        notes.append(
+            "Each target is taken as known at its example's time. If it tells what happens in the "
+            "next 30 days, say, set task.horizon=30d, or training sees some of the test's period."
+        )
     parts = np.where(is_usable, TRAIN if given is None else given, NO_SPLIT).astype(np.int8)
     wanted, total = {VAL: config.val_fraction, TEST: config.test_fraction}, is_usable.sum()
     if given is None:

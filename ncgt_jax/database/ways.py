@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int32, Int64
 
-from ncgt_jax.database.record import NEVER, NO_ROW, Database
+from ncgt_jax.database.record import NEVER, NO_ROW, Database, at
 
 _MOST_STEPS = 3
 
@@ -48,18 +48,19 @@ def shown_way(way: tuple[Step, ...]) -> str:
 
 
 def followed(
-    database: Database, steps: tuple[Step, ...], must_be_known: bool = False
+    database: Database,
+    steps: tuple[Step, ...],
+    must_be_known: bool = False,
+    rows: Int32[np.ndarray, " rows"] | None = None,
 ) -> tuple[Int32[np.ndarray, " rows"], Int64[np.ndarray, " rows"]]:
-    """For each row of the first table: where the steps end, and from when the way there is known.
+    """For the first table's rows: where the steps end, and from when the way there is known.
 
     That is NEVER where it breaks off. The last row's own time counts only if it `must_be_known`.
     """
     times = database.tables[steps[0].table].times
-    rows = np.arange(len(times), dtype=np.int32)
+    times, rows = (times, np.arange(len(times))) if rows is None else (times[rows], rows)
     for number, step in enumerate(steps, 1):
-        rows = np.append(
-            database.tables[step.table].references[step.column].rows, np.int32(NO_ROW)
-        )[rows]
+        rows = at(database.tables[step.table].references[step.column].rows, rows, NO_ROW)
         if must_be_known or number < len(steps):
-            times = np.maximum(times, np.append(database.tables[step.parent].times, NEVER)[rows])
+            times = np.maximum(times, at(database.tables[step.parent].times, rows, NEVER))
     return rows, np.where(rows == NO_ROW, NEVER, times)

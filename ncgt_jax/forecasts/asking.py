@@ -85,11 +85,18 @@ def warn_of_doubts(trained: ExampleTable, asked: ExampleTable) -> None:
 
 
 def as_test(trained: ExampleTable, later: ExampleTable, places: np.ndarray) -> ExampleTable:
-    """`later` holds training's examples and further ones. Its test is the further labelled ones."""
-    is_new = (places >= trained.num_nodes) & later.is_labelled[places]
-    if not is_new.any():
+    """`later` holds training's examples and further ones. Its test is the newly labelled ones."""
+    was_labelled = np.append(trained.is_labelled, False)[np.minimum(places, trained.num_nodes)]
+    if not len(new := np.unique(places[later.is_labelled[places] & ~was_labelled])):
         _log.info("There is no further labelled example, so training's test is scored.")
         return later
-    return later.changed(
-        train=later.revealed.train, val=later.val[:0], test=places[is_new].astype(np.int32)
-    )
+    start = trained.times[np.r_[trained.train, trained.val]].max() + max(trained.horizon, 0)
+    if trained.is_timed and (trained.times[trained.test] >= start).all():
+        early, new = int((later.times[new] < start).sum()), new[later.times[new] >= start]
+        cause = f"before {shown_time(start)}, when the targets that the model learnt from end"
+        if not len(new):
+            raise NcgtError(f"Every further example is dated {cause}. Give later ones.")
+        if early:
+            _log.warning("Warning: left out %s dated %s.", counted(early, "example"), cause)
+    shown = np.flatnonzero(trained.parts >= 0).astype(np.int32)
+    return later.changed(train=shown, val=shown[:0], test=new.astype(np.int32))

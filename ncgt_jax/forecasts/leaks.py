@@ -17,16 +17,20 @@ _MOST_EXAMPLES = 4000
 
 
 def refuse_leaks(task: Task, config: Config) -> None:
-    """Among the columns of an example's own row, of its parents, and of its latest children."""
+    """Among an example's own row, its parents, its latest children, and those without a time."""
     table, rows = task.graph, np.union1d(task.graph.train, task.graph.val)
     rows = rows[:: len(rows) // _MOST_EXAMPLES + 1]
     summariser = RowSummariser(task.visible(table), config, Fitted(), None)  # type: ignore[arg-type]
-    specs, columns = summariser.examples.database.schema.tables, {}
+    database, columns = summariser.examples.database, {}
+    specs = database.schema.tables
     values = summariser.summary(rows[:, None]).rows
     for place, ((name, column, *_), how, _) in enumerate(summariser.inputs):
         own = specs[name].columns.get(column) if name != CALENDAR else None
-        if own and not own.included and how in ("", LATEST):
+        is_timeless = database.is_dated and name in specs and not database.tables[name].is_dated
+        if own and not own.included and (how in ("", LATEST) or is_timeless):
             columns[f"{place} {name}.{column}"] = values[:, place].astype(float)
+        elif is_timeless and how == "count of all":
+            columns[f"{place} {name}"] = values[:, place].astype(float)
     if not columns:
         return
     targets = table.targets and table.targets._replace(values=table.targets.values[rows])
@@ -42,6 +46,11 @@ def refuse_leaks(task: Task, config: Config) -> None:
     copies, separating = (
         dict.fromkeys(n.partition(" ")[2] for n in each) for each in given_away_by(graph)
     )
+    if tables := [name for name in copies if name in specs]:
+        raise NcgtError(
+            f"The target is given away by which rows {examples(tables, 10)} has. That table has no "
+            "time, so its later rows are seen too. Give it one in schema.toml, or remove it."
+        )
     if copies:
         raise NcgtError(
             f"The target is given away by {examples(copies, 10)} alone. If that is filled in after "

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Float
@@ -74,14 +74,7 @@ class DatabaseModel(Model):
         Raises:
             NcgtError: If the tables differ from training's, or a time cannot be read.
         """
-        later, places = self._asked(ids, at, examples, database, graph, **settings)
-        found = predict.old_rows(later, places), predict.predict(self._run, later, places)
-        table = predict.as_table(
-            self._run, [later.ids[each] for each in places], *found, embeddings
-        )
-        if later.is_timed:
-            table.insert(1, "time", as_times(later.times[places], later.database))
-        return self._typed(table)
+        return self._table(*self._asked(ids, at, examples, database, graph, **settings), embeddings)
 
     def embed(
         self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None, **asked: Any
@@ -163,8 +156,54 @@ class DatabaseModel(Model):
         assert isinstance(task, NodeTask)
         return evaluate_nodes(task, self._run.predictor, None, True, task.on(later))
 
-    def predict_new(self, *arguments: Any, **named: Any) -> NoReturn:
-        raise NcgtError("For a model of a database, give the later one: predict(database=...).")
+    def predict_new(  # type: ignore[override]
+        self,
+        rows: Any,
+        ids: Iterable[Any] | None = None,
+        *,
+        at: Any = None,
+        database: Database | None = None,
+        embeddings: bool = False,
+    ) -> "pd.DataFrame":
+        """Predict for a few entities as if the database had these further rows.
+
+        After the first call, its time does not depend on the size of the database. The model is
+        left as it was, so each call needs all the rows that have come since that database.
+
+        Args:
+            rows: A dict from names of tables to their new rows, as data frames or paths.
+            ids: The entities. By default the new ones, and those that a new row refers to.
+            at: The time. By default that of the last row, old or new.
+            database: What the rows are added to, from `from_database(..., like=model.database)`.
+                By default the database of training.
+            embeddings: Whether to add each example's embedding.
+
+        Returns:
+            What `predict` gives on the database with those rows.
+
+        Raises:
+            NcgtError: If a table or column differs from training's, a key is there already, or
+                nothing is dated.
+        """
+        from ncgt_jax.forecasts.serving import Server
+
+        config = later_settings(self.graph)
+        database = asking.database_for(self.graph, database, config)
+        if self._server is None or self._server.database is not database:
+            self._server = Server(self._run, self.graph, database)
+        asked = self._server.asked(rows, ids, at, config)
+        asking.warn_of_doubts(self.graph, asked)
+        return self._table(asked, np.arange(asked.num_nodes, dtype=np.int32), embeddings)
+
+    _server: Any = None
+
+    def _table(self, later: ExampleTable, places: Rows, embeddings: bool) -> "pd.DataFrame":
+        found = predict.old_rows(later, places), predict.predict(self._run, later, places)
+        ids = [later.ids[each] for each in places]
+        table = predict.as_table(self._run, ids, *found, embeddings)
+        if later.is_timed:
+            table.insert(1, "time", as_times(later.times[places], later.database))
+        return self._typed(table)
 
     def _asked(
         self,
@@ -197,7 +236,8 @@ class DatabaseModel(Model):
             asked = asking.at_one_time(trained, database, ids, at)
         asking.warn_of_doubts(trained, asked)
         later, places = with_further(trained, asked)
-        is_trained = later.num_nodes == trained.num_nodes and database is trained.database
+        is_same = np.array_equal(later.is_labelled, trained.is_labelled)
+        is_trained = is_same and database is trained.database
         return trained if is_trained else later, places
 
     def _changed_graph(self, **given: Any) -> Graph:

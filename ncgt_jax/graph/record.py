@@ -14,6 +14,7 @@ from ncgt_jax.config import Config
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.encoding import MATRIX, Encoding, Source
 from ncgt_jax.schema.record import Schema
+from ncgt_jax.showing import Summarised
 from ncgt_jax.storage import fingerprint
 
 Features: TypeAlias = sp.csr_array | np.ndarray  # (nodes, features), float32
@@ -39,8 +40,8 @@ class Targets(NamedTuple):
     values: Float[np.ndarray, "nodes names"]  # NaN where unknown
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Graph:
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Graph(Summarised):
     """A graph with features, labels and splits. The constructor is internal: use `from_*`.
 
     So are the attributes that docs/python.md does not list.
@@ -68,6 +69,7 @@ class Graph:
     task: str = "auto"  # The task.kind that it was read for.
     of_task: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # Arrays, or JSON.
 
+    title: ClassVar[str] = "A graph"
     unit: ClassVar[str] = "nodes"  # What its examples are called.
 
     @classmethod
@@ -162,10 +164,10 @@ class Graph:
             raise NcgtError("task.horizon needs labels with a time. Name it in data.time_column.")
         if self.lacks_times:
             raise NcgtError(
-                f"The edges are dated by {self.encoding.edge_time!r}, but the labels have no time, so "
-                "later edges could give them away. Name the node table's column that says when each "
-                "label was asked for in data.time_column or, if the labels do not depend on time, "
-                "set data.time_column=none. In Python these go to from_frames."
+                f"The edges are dated by {self.encoding.edge_time!r}, but the labels have no time, "
+                "so later edges could give them away. Name the node table's column that says when "
+                "each label was asked for in data.time_column or, if the labels do not depend on "
+                "time, set data.time_column=none. In Python these go to from_frames."
             )
         return self
 
@@ -200,11 +202,10 @@ class Graph:
                 vars(copy)[name] = vars(self)[name]
         return copy
 
-    def __repr__(self) -> str:
-        return (
-            f"Graph({self.num_nodes} nodes, {self.adjacency.nnz} directed edges, "
-            f"{self.num_features} features, {len(self.class_names)} classes)"
-        )
+    def _summary(self) -> list[str]:
+        from ncgt_jax.graph.summary import describe
+
+        return [self.title, *describe(self)]
 
 
 class Contexts(NamedTuple):

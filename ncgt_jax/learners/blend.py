@@ -11,6 +11,7 @@ from scipy import optimize
 
 from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.config import Config
+from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.graph.record import Anchors, Contexts, Graph
 from ncgt_jax.runs.folder import RunFolder
 from ncgt_jax.runs.inputs import Inputs
@@ -48,6 +49,10 @@ class Blend(Predictor):
     @property
     def reads_labels(self) -> bool:
         return any(member.predictor.reads_labels for member in self.members)
+
+    @property
+    def fitted(self) -> Fitted:
+        return self.members[0].predictor.fitted
 
     @property
     def networks(self) -> tuple[Any, ...]:

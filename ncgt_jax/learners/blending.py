@@ -25,6 +25,7 @@ from ncgt_jax.learners.train import Train
 from ncgt_jax.learners.variants import SECONDS_TO_START, Trials
 from ncgt_jax.processes import together
 from ncgt_jax.runs.folder import RunFolder
+from ncgt_jax.training.loop import Diverged
 
 _log = logging.getLogger(__name__)
 _FEW_LABELS, _FEW_A_CLASS = 500, 100
@@ -132,7 +133,15 @@ class Blending(Train):
         if not member.predictor.networks or self.config.train.num_seeds == 1:
             return member
         loop = self.loop(member.predictor.setup)
-        best = loop.run(trials.store(member.name), None, None, trials.deadline, self.task.scored)
+        store = trials.store(member.name)
+        try:
+            best = loop.run(store, None, None, trials.deadline, self.task.scored)
+        except Diverged:
+            _log.warning(
+                "Warning: a later seed's loss stopped being finite, so no more are trained."
+            )
+            with together():
+                best = {seed: each for seed, each in store.restore().best.items() if each.epoch}
         return member._replace(predictor=dataclasses.replace(member.predictor, best=best))
 
     def _candidates(self, tried: list[dict[str, Any]], blend: Blend) -> dict[str, Any]:

@@ -39,6 +39,7 @@ class Grown(NamedTuple):
     text: str = ""  # LightGBM's own.
     losses: tuple[float, ...] = ()  # On validation, after each round.
     is_done: bool = False
+    is_cut: bool = False  # By the clock.
 
     @property
     def best_round(self) -> int:
@@ -89,14 +90,15 @@ class Boosting:
         splits: list[lightgbm.Dataset],
         must_stop: Callable[[], bool],
     ) -> Grown:
-        losses, config, is_done = list(grown.losses), self._config, False
+        losses, config, is_done, is_cut = list(grown.losses), self._config, False, False
 
         def watch(state: Any) -> None:
-            nonlocal is_done
+            nonlocal is_done, is_cut
             losses.append(float(state.evaluation_result_list[0][2]))
             since = len(losses) - 1 - int(np.argmin(losses))
-            is_done = since >= self._patience or len(losses) >= config.rounds or must_stop()
-            if is_done:
+            is_over = since >= self._patience or len(losses) >= config.rounds
+            is_cut = not is_over and must_stop()
+            if is_done := is_over or is_cut:
                 raise lightgbm.EarlyStopException(state.iteration, state.evaluation_result_list)
 
         booster = lightgbm.train(
@@ -109,7 +111,7 @@ class Boosting:
             callbacks=[watch],
         )
         kept = int(np.argmin(losses)) + 1 if is_done else -1
-        return Grown(booster.model_to_string(kept), tuple(losses), is_done)
+        return Grown(booster.model_to_string(kept), tuple(losses), is_done, is_cut)
 
     @property
     def _rate(self) -> float:

@@ -145,6 +145,10 @@ class Networks(Predictor):
         return self.setup.reads_labels
 
     @property
+    def fitted(self) -> Fitted:
+        return self.setup.architecture.fitted
+
+    @property
     def networks(self) -> tuple["Networks"]:
         return (self,)
 

@@ -1,7 +1,11 @@
 """Opening a run from its folder alone, and writing one there. JAX is imported only for networks."""
 
+import dataclasses
+import io
 import logging
+import shutil
 import tempfile
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +31,29 @@ def save_run(run: Run, workdir: str | Path) -> None:
         raise NcgtError(f"{path} exists and is no empty folder. Choose another path.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
-        folder = RunFolder(Path(scratch, path.name))
-        folder.write_manifest(run.identity, run.predictor.config)
-        run.predictor.save(folder)
-        folder.write_history(run.history)
-        folder.finish(run.results)
+        _write(run, folder := RunFolder(Path(scratch, path.name)))
         folder.path.replace(path)
+
+
+def _write(run: Run, folder: RunFolder) -> None:
+    folder.write_manifest(run.identity, run.predictor.config)
+    run.predictor.save(folder)
+    folder.write_history(run.history)
+    if run.results is not None:
+        folder.finish(run.results)
+
+
+def packed(run: Run) -> bytes:
+    """Its folder as one archive."""
+    with tempfile.TemporaryDirectory() as scratch:
+        _write(run, RunFolder(folder := Path(scratch, "run")))
+        return Path(shutil.make_archive(f"{scratch}/packed", "zip", folder)).read_bytes()
+
+
+def unpacked(archive: bytes, selector: Selector | None) -> Run:
+    with tempfile.TemporaryDirectory() as scratch:
+        zipfile.ZipFile(io.BytesIO(archive)).extractall(scratch)
+        return dataclasses.replace(open_run(scratch, selector), path=None)
 
 
 def open_run(workdir: str | Path, selector: Selector | None = None) -> Run:

@@ -22,7 +22,7 @@ from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Anchors, Contexts, Graph, Rows
 from ncgt_jax.learners.boosting import STYLES, Boosting, Grown, Split, logits_of
 from ncgt_jax.learners.interface import Learner, Run
-from ncgt_jax.processes import together
+from ncgt_jax.processes import from_all, together
 from ncgt_jax.progress import Progress, timed
 from ncgt_jax.runs.folder import RunFolder
 from ncgt_jax.runs.inputs import Inputs
@@ -41,7 +41,7 @@ class Trees(Predictor):
     def __init__(
         self, task: Task, config: Config, fitted: Fitted, grown: dict[int, list[Grown]]
     ) -> None:
-        self._task, self._config, self.fitted, self.grown = task, config, fitted, grown
+        self._task, self._config, self._fitted, self.grown = task, config, fitted, grown
         self._summarisers: dict[Graph, Summariser] = {}
 
     @property
@@ -55,6 +55,10 @@ class Trees(Predictor):
     @property
     def reads_labels(self) -> bool:
         return self._config.model.use_labels
+
+    @property
+    def fitted(self) -> Fitted:
+        return self._fitted
 
     @property
     def trees(self) -> "Trees":
@@ -127,12 +131,6 @@ class Trees(Predictor):
             [lightgbm.Booster(model_str=each.text) for each in seed] for seed in self.grown.values()
         ]
 
-    def __getstate__(self) -> dict[str, Any]:
-        """What is derived is left out."""
-        return {name: each for name, each in vars(self).items() if name != "_boosters"} | {
-            "_summarisers": {}
-        }
-
 
 def why_unsupported(task: Task) -> str:
     is_wide = task.head.outputs > MOST_OUTPUTS
@@ -141,6 +139,8 @@ def why_unsupported(task: Task) -> str:
 
 def grow(task: Task, config: Config, folder: RunFolder | None, deadline: Deadline) -> Trees:
     """Goes on from whatever the folder holds."""
+    if not folder and config.train.seconds and len(from_all(np.int32(0))) > 1:
+        raise NcgtError("With train.seconds, several processes need a --workdir to share trees in.")
     folder = folder and folder.part(NAME)
     fitted = Fitted(folder.read("fitted.npz") if folder else {})
     trees = Trees(task, config, fitted, {})
@@ -165,9 +165,9 @@ def grow(task: Task, config: Config, folder: RunFolder | None, deadline: Deadlin
             with timed("trees"), together():
                 saving = functools.partial(save, seed)
                 grown = boosting.grow(seed, begun, saving, lambda: deadline.left < reserve)
-            deadline.is_within(reserve)
             # Where the clock stopped several processes, the first one's trees count.
             trees.grown[seed] = _read(folder, seed, boosting.count) if folder else grown
+            deadline.has_cut |= any(each.is_cut for each in trees.grown[seed])
     return trees
 
 
@@ -188,7 +188,7 @@ def _write(part: RunFolder, seed: int, number: int, grown: Grown) -> None:
     older = part.read(f"{stem}.json").get("file")
     part.write(name, grown.text)
     facts = {"file": name, "crc32": zlib.crc32(grown.text.encode())}
-    part.write(f"{stem}.json", facts | {"losses": grown.losses, "is_done": grown.is_done})
+    part.write(f"{stem}.json", facts | {name: getattr(grown, name) for name in Grown._fields[1:]})
     if older and older != name:
         part.remove(older)
 
@@ -206,7 +206,7 @@ def _read(part: RunFolder, seed: int, count: int) -> list[Grown]:
                 f"The trees in {path} are missing, cut short or changed. Restore them from a copy, "
                 "or delete the run folder to train again."
             )
-        found.append(Grown(text, tuple(facts["losses"]), facts["is_done"]))
+        found.append(Grown(text, tuple(facts["losses"]), facts["is_done"], facts["is_cut"]))
     return found
 
 

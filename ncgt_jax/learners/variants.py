@@ -70,7 +70,8 @@ class Trials:
             if self.folder:
                 with together():
                     self.folder.write_variant_scores(self.scores)
-        score, dropped = self.scores[text]
+        score, dropped, is_cut = self.scores[text]
+        self.deadline.has_cut |= is_cut
         if score is None:
             _log.warning("Its loss stopped being finite, so it is left out.")
         else:
@@ -86,7 +87,7 @@ class Trials:
     def entries(self, with_folders: bool = False) -> list[dict[str, Any]]:
         """For the results."""
         found = []
-        for text, (score, dropped) in self.scores.items():
+        for text, (score, dropped, _) in self.scores.items():
             name, about, changes = Variant.parse(text)
             entry = {"changes": changes, "metric": self._metric.name, "score": score}
             entry |= {"folder": self.name_of(text)} if with_folders else {}
@@ -115,4 +116,4 @@ class Trials:
             return Tried(max(scores, key=self._metric.merit, default=-math.inf), dropped=True), {}
         with together():
             (first,) = best.values()
-        return Tried(store.history()[first.epoch - 1][name]), best
+        return Tried(store.history()[first.epoch - 1][name], is_cut=self.deadline.has_cut), best

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 class Tried(NamedTuple):
     score: float | None  # On validation; None where the loss stopped being finite.
     dropped: bool = False  # Whether it was stopped early, being far behind.
+    is_cut: bool = False  # Whether the clock had stopped the run by its end.
 
 
 VariantScores: TypeAlias = dict[str, Tried]  # By a variant's text, in order.

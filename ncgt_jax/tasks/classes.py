@@ -105,7 +105,7 @@ class Classes(NodeTask):
 
     def examples(self, split: str) -> Examples:
         labels = self.truth(rows := self.rows[split])
-        return Examples.of_nodes(rows, labels, self.class_weights[labels])
+        return Examples.of_nodes(rows, labels, self.class_weights[labels] * self.weights_of(rows))
 
     def losses(self, outputs: Outputs, examples: Examples) -> Float[np.ndarray, " examples"]:
         logs = log_softmax(outputs.logits.astype(np.float64), axis=1)

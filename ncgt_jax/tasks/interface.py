@@ -49,6 +49,11 @@ class Predictor:
         raise NotImplementedError
 
     @property
+    def fitted(self) -> Fitted:
+        """What its first part learnt about the inputs, such as their quantiles."""
+        raise NotImplementedError
+
+    @property
     def networks(self) -> tuple[Any, ...]:
         """Its neural parts. The first gives the embeddings and the attention."""
         return ()
@@ -223,7 +228,12 @@ class NodeTask(Task):
         raise NotImplementedError
 
     def examples(self, split: str) -> Examples:
-        return Examples.of_nodes(rows := self.rows[split], self.truth(rows))
+        return Examples.of_nodes(rows := self.rows[split], self.truth(rows), self.weights_of(rows))
+
+    def weights_of(self, rows: Rows) -> Float[np.ndarray, " rows"]:
+        """How much each counts in the loss, as an estimator's `sample_weight` says."""
+        weights = self.graph.of_task.get("sample_weight")
+        return np.ones(len(rows)) if weights is None else weights[rows]
 
     def problems(self, network: Any, feed: "Feed", config: Config) -> list["Problem"]:
         from ncgt_jax.training.problem import Problem

@@ -12,6 +12,7 @@ from ncgt_jax.graph.record import Rows
 
 _DRAWS = 100
 _DEVIATIONS = 2.0  # To each side, for 95%.
+_FEW = 10  # Resampling so few examples says little.
 _UNSEEN = 3  # So many examples could differ, though none of those tested does.
 
 
@@ -49,7 +50,9 @@ def with_intervals(
     for metric in METRICS.values():
         if metric.name in errors and (score := results.get(f"{split}_{metric.name}")):
             low, high = metric.bounds
-            half = _DEVIATIONS * errors[metric.name] or (high == 1) * _UNSEEN / examples
+            half = _DEVIATIONS * errors[metric.name]
+            if high == 1 and (half < 1e-6 or examples < _FEW):
+                half = max(half, _UNSEEN / examples)
             ends = max(low, score["mean"] - half), min(high, score["mean"] + half)
             intervals[metric.name] = list(ends)
     value = results[f"{split}_{name}"]["mean"]

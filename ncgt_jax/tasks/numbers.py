@@ -16,6 +16,7 @@ from ncgt_jax.tasks.interface import Calibration, NodeTask, placed
 from ncgt_jax.training.examples import Examples
 
 _ONE_IN = 20  # So many nodes have one below the interval and one above: it covers 90%.
+_BANDS, _LEAST_IN_A_BAND = (9, 6, 3, 1), 60
 _SKEWED = 1.0
 _OUTLYING = 2.0  # Deviations, beyond which an error counts in proportion and not squared.
 _MOST_LOGARITHM = 30.0
@@ -104,20 +105,42 @@ class Numbers(NodeTask):
         return self.centre + self.scale * self._value(logits).mean(0)
 
     def calibrate(self, estimates: Float[np.ndarray, "val 1"]) -> Calibration:
-        errors = np.sort(
-            self._evened(self.values[self.rows["val"]]) - self._evened(estimates[:, 0])
-        )
-        if not (beyond := (len(errors) + 1) // _ONE_IN):
+        """Errors differ with the size of a prediction, so each band of sizes has its own."""
+        values, truth = estimates[:, 0], self.values[self.rows["val"]]
+        if len(values) < _ONE_IN - 1:
             return {}
-        below, above = min(errors[beyond - 1], 0), max(errors[-beyond], 0)
-        return {"below": float(below), "above": float(above), "is_logarithmic": self.is_skewed}
+        count = next(each for each in _BANDS if each == 1 or len(values) >= each * _LEAST_IN_A_BAND)
+        cuts = np.unique(np.quantile(values, np.arange(1, count) / count))
+        bands = cuts.searchsorted(values)
+        if np.bincount(bands, minlength=len(cuts) + 1).min() < _ONE_IN:  # Many are tied.
+            cuts, bands = cuts[:0], bands * 0
+        margins = [self._margins(values[bands == b], truth[bands == b]) for b in np.unique(bands)]
+        below, above = np.transpose(margins).tolist()
+        return {
+            "cuts": cuts.tolist(),
+            "below": below,
+            "above": above,
+            "is_logarithmic": self.is_skewed,
+        }
+
+    def _margins(
+        self, values: Float[np.ndarray, " rows"], truth: Float[np.ndarray, " rows"]
+    ) -> tuple[float, float]:
+        """Where zeros are common the interval starts at zero, and all misses lie above it."""
+        errors = np.sort(self._evened(truth) - self._evened(values))
+        if self.is_skewed and (truth == 0).mean() > 1 / _ONE_IN:
+            return -_MOST_LOGARITHM, max(errors[-(2 * (len(errors) + 1) // _ONE_IN)], 0)
+        missed = (len(errors) + 1) // _ONE_IN
+        return min(errors[missed - 1], 0), max(errors[-missed], 0)
 
     def columns(
         self, estimates: Float[np.ndarray, "rows 1"], calibration: Calibration
     ) -> dict[str, Any]:
         evened = self._evened(value := estimates[:, 0])
+        bands = np.searchsorted(calibration.get("cuts", []), value)
         low, high = (
-            self._restored(evened + calibration.get(end, math.nan)) for end in ("below", "above")
+            self._restored(evened + np.atleast_1d(calibration.get(end, math.nan))[bands])
+            for end in ("below", "above")
         )
         return {"value": value, "low": np.minimum(low, value), "high": np.maximum(high, value)}
 

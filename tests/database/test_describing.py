@@ -1,11 +1,12 @@
 """What a model is told of a row in time: against pandas, and the guard against the future."""
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 from shop import DAY, START, shop_examples, shop_tables
 
-from ncgt_jax import from_database, from_examples, load_config
+from ncgt_jax import fit, from_database, from_examples, load_config
 from ncgt_jax.config import DataConfig
 from ncgt_jax.database.examples import with_further
 from ncgt_jax.database.reading import read_database
@@ -13,9 +14,11 @@ from ncgt_jax.database.schema import DatabaseSchema, TableSpec
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.rows.describer import RowDescriber
 from ncgt_jax.describe.rows.history import History, RunningSums
+from ncgt_jax.forecasts.serving import Server
 from ncgt_jax.tasks.classes import Classes
 
 CONFIG = load_config("auto").updated({"context.k": 12})
+QUICK = load_config("quick").updated({"trees.rounds": 2})
 
 
 def describer_of(examples, fitted=None, trained=None):
@@ -91,6 +94,52 @@ def test_no_row_after_a_time_changes_a_description_at_that_time(seed):
         again = describer_of(other, None if is_refitted else Fitted(fitted), examples)
         np.testing.assert_equal(told(again, rows), told(describer, rows))
     assert not np.array_equal(told(describer, rows)[1], told(describer, rows - 100)[1], True)
+
+
+def with_some_held_back(tables, schema, random):
+    """The old rows and the new, of any time. No old row refers to a new one."""
+    is_new = {name: random.random(len(table)) < 0.3 for name, table in tables.items()}
+    for name, spec in list(schema.tables.items()) * 20:
+        for column, parent in spec.references.items():
+            is_new[parent] &= (
+                ~tables[parent].id.isin(tables[name][column][~is_new[name]]).to_numpy()
+            )
+    return [{n: t[is_new[n] == side] for n, t in tables.items()} for side in (False, True)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_added_rows_give_the_descriptions_of_the_rebuilt_database(seed):
+    random = np.random.default_rng(seed)
+    tables, schema = random_database(random)
+    ends = random.integers(29, size=(2, 60))
+    tables["t0"] = pd.concat([tables["t0"], tables["t0"][:4].assign(id=range(27, 31))])
+    times = START + DAY * random.integers(100, size=60)
+    tables["links"] = pd.DataFrame({"id": range(60), "a": ends[0], "b": ends[1], "time": times})
+    link = TableSpec(("id",), "time", references={"a": "t0", "b": "t0"})
+    schema = DatabaseSchema({**schema.tables, "links": link})
+    old, new = with_some_held_back(tables, schema, random)
+    frame = old["t0"][["id"]].merge(
+        pd.Series(START + DAY * np.arange(30, 100, 10), name="time"), "cross"
+    )
+    frame["target"] = random.choice(["no", "yes"], len(frame))
+    database = read_database(old, DataConfig(), stated=schema)
+    model = fit(from_examples(database, "t0", frame, horizon="10d"), QUICK)
+    fitted, trained = Fitted(model._run.predictor.fitted), model.graph
+    describer_of(trained, fitted)
+    ids, at = tables["t0"].id, "2024-04-20"
+    served = Server(model._run, trained, database).asked(new, ids, at, DataConfig())
+    rebuilt, places = model._asked(ids, at, database=tables)
+    found, expected = (
+        jax.tree.leaves(told(describer_of(graph, fitted, trained), rows))
+        for graph, rows in ((served, np.arange(len(ids))), (rebuilt.revealed, places))
+    )
+    for one, other in zip(found, expected, strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-3, atol=1e-3)
+    assert len(new["links"]) and not np.allclose(
+        found[-1],
+        told(describer_of(*model._asked(ids, at)[:1], fitted, trained), places)[1],
+        equal_nan=True,
+    )
 
 
 def test_running_sums_are_those_of_plain_sums():

@@ -87,7 +87,7 @@ def test_faulty_examples_are_refused_by_name(tables, database, change, message):
 
 def test_a_dated_database_asks_for_the_time_of_its_labels(tables, database):
     frame = shop_examples(tables)[0][:60].drop(columns="time")
-    with pytest.raises(NcgtError, match="examples have no time.*data.time_column=none"):
+    with pytest.raises(NcgtError, match=r"examples have no time.*data.time_column=none"):
         fit(from_examples(database, "customers", frame), "quick")
     assert not from_examples(database, "customers", frame, time_column="none").database.is_dated
 
@@ -115,7 +115,7 @@ def nodes_and_edges():
 def test_dated_edges_are_read_and_training_asks_for_the_time_of_the_labels():
     nodes, edges = nodes_and_edges()
     graph = from_frames(nodes := nodes.drop(columns="as_of"), edges)
-    with pytest.raises(NcgtError, match="edges are dated by 'time'.*data.time_column=none"):
+    with pytest.raises(NcgtError, match=r"edges are dated by 'time'.*data.time_column=none"):
         fit(graph, "quick")
     assert len(fit(from_frames(nodes, edges, time_column="none"), "quick").predict()) == 80
 

@@ -30,7 +30,7 @@ def model(tables):
 
 
 def test_the_printed_score_is_what_predict_gets_on_the_database_of_that_day(tables, model):
-    test = shop_examples(tables)[0].query(f"time == '{TIMES[-1]}'").sample(frac=1, random_state=0)
+    test = shop_examples(tables)[0].query(f"time >= '{TIMES[-1]}'").sample(frac=1, random_state=0)
     orders = tables["orders"].query(f"time <= '{TIMES[-1]}'")
     lines = tables["lines"][tables["lines"].order_id.isin(orders.order_id)]
     then = tables | {"orders": orders, "lines": lines}
@@ -58,8 +58,29 @@ def test_it_answers_for_any_time_and_for_entities_that_came_later(tables, model,
     assert said.p_goes[1] == pytest.approx(model.predict(["c2"], at="2024-09-15").p_goes[0])
     assert "1 example about a row that 'customers' lacks" in caplog.text
     assert len(model.similar(["c2"], top=3)) == 3
-    with pytest.raises(NcgtError, match="like=model.database"):
+    with pytest.raises(NcgtError, match=r"like=model.database"):
         model.predict(database=from_database(tables, exclude_columns=["age"]))
+
+
+def test_new_rows_give_the_answer_of_the_rebuilt_database(tables, model):
+    time = tables["orders"].time.max() + DAY
+    orders = tables["orders"][:3].assign(
+        order_id=[1, 2, 3], customer_id=["c2", "c2", "new"], time=time
+    )
+    new = {"orders": orders, "lines": tables["lines"][:2].assign(order_id=1)}
+    new["customers"] = pd.DataFrame({"customer_id": ["new"], "age": 30})
+    said = model.predict_new(new)
+    today = {name: pd.concat([table, new.get(name)]) for name, table in tables.items()}
+    pd.testing.assert_frame_equal(said, model.predict(["c2", "new"], database=today), atol=1e-3)
+    assert abs(said.p_goes[0] - model.predict(["c2"], at=time).p_goes[0]) > 0.002
+    for rows, message in (
+        ({"order": orders}, "no table 'order'. Did you mean 'orders'"),
+        ({"orders": tables["orders"][:1]}, "'orders' already has '1000'"),
+        ({"orders": orders.drop(columns="amount")}, "no column 'amount'"),
+        (orders, "Give the new rows by table"),
+    ):
+        with pytest.raises(NcgtError, match=message):
+            model.predict_new(rows)
 
 
 def test_a_prediction_rests_on_past_rows_and_the_report_shows_them(tables, model):
@@ -94,7 +115,7 @@ def test_with_targets_that_only_later_rows_could_tell_the_score_is_chance():
     score = fit(from_examples(from_database(tables), "accounts", frame), QUICK).evaluate()["score"]
     assert score["low"] < 0.5 < score["high"]
     told = from_examples(from_database(tables), "accounts", frame.assign(time=times + 9 * DAY))
-    with pytest.raises(NcgtError, match="given away by .*'flags.level'"):
+    with pytest.raises(NcgtError, match=r"given away by .*'flags.level'"):
         fit(told, QUICK)
 
 
@@ -102,7 +123,7 @@ def test_a_column_that_was_filled_in_later_is_refused_by_name(tables):
     frame = shop_examples(tables)[0].groupby("customer_id").sample(1, random_state=0)
     customers = tables["customers"].merge(frame[["customer_id", "target"]])
     leaky = tables | {"customers": customers.rename(columns={"target": "status"})}
-    with pytest.raises(NcgtError, match="given away by 'customers.status'.*exclude_columns"):
+    with pytest.raises(NcgtError, match=r"given away by 'customers.status'.*exclude_columns"):
         fit(from_examples(from_database(leaky), "customers", frame), QUICK)
     database = from_database(leaky, include_columns=["customers.status"])
     assert fit(from_examples(database, "customers", frame), QUICK).evaluate()["score"]["value"] == 1

@@ -200,7 +200,7 @@ def test_what_in_a_folder_is_a_table(frames, tmp_path):
         (tmp_path / name).write_text("words")
     (tmp_path / "refunds.csv").write_text("order_id,time\n")
     database = read_database(tmp_path, DataConfig(examples=tmp_path / "asked.parquet"))
-    assert repr(database) == "Database(customers: 40 rows, orders: 120 rows, refunds: 0 rows)"
+    assert [rows.size for rows in database.tables.values()] == [40, 120, 0]
     assert "'notes.json'" in database.notes[0]
     frames["orders"].to_csv(tmp_path / "orders.csv")
     with pytest.raises(NcgtError, match="both hold a table 'orders'"):

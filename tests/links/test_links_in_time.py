@@ -163,7 +163,7 @@ def test_a_new_source_gets_suggestions_from_a_list_of_its_links(model):
         5 <= int(name[1:]) <= 17 and name not in ("u10", "u11", "u12") for name in found.target
     )
     assert next(iter(model.similar(["u10"], top=1).target)) in {f"u{each}" for each in range(6, 15)}
-    with pytest.raises(NcgtError, match="not among the sources.*suggest_for"):
+    with pytest.raises(NcgtError, match=r"not among the sources.*suggest_for"):
         model.suggest(["nobody"])
 
 
@@ -179,7 +179,7 @@ def test_in_a_database_two_tables_are_joined_by_a_third(tmp_path):
     fit(links, TREES, workdir=tmp_path)
     best = load(tmp_path).suggest(top=1, database=tables, at="2024-10-01")
     assert (best.target == 1 + best.source.str[1:].astype(int) % 8).mean() > 0.7
-    with pytest.raises(NcgtError, match="The links could be .* data.target_entity"):
+    with pytest.raises(NcgtError, match=r"The links could be .* data.target_entity"):
         from_links(database)
 
 

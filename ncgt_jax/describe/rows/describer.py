@@ -7,14 +7,13 @@ import numpy as np
 from jaxtyping import Float, Int, Int64
 
 from ncgt_jax.config import Config
-from ncgt_jax.database.record import ALWAYS, NO_ROW
+from ncgt_jax.database.record import ALWAYS, NO_ROW, at
 from ncgt_jax.database.ways import Step
 from ncgt_jax.describe.interface import Description
 from ncgt_jax.describe.memo import Memo
 from ncgt_jax.describe.quantiles import Scaler
 from ncgt_jax.describe.rows import targets
 from ncgt_jax.describe.rows.encoding import Feature
-from ncgt_jax.describe.rows.history import at
 from ncgt_jax.describe.rows.streams import Stream, lookups_of, upward
 from ncgt_jax.describe.rows.summary import RowSummariser
 from ncgt_jax.describe.rows.timeless import Nearest
@@ -55,14 +54,15 @@ class RowDescriber:
         self._examples, self._pasts = summariser.examples, summariser.pasts
         sample = summariser.sample
         is_fitted = "summary knots" in fitted
-        rows = summariser.summary(sample[: 1 if is_fitted else None, None]).rows
+        rows = np.zeros((0, 0)) if is_fitted else summariser.summary(sample[:, None]).rows
         self._scaler = Scaler.learn(rows, fitted, "summary")
         slots = fitted.learn("slots", lambda: self._shares(sample[:: len(sample) // 512 + 1]))
         self.kinds = [
             (kind, int(each)) for kind, each in zip(self._kinds, slots, strict=True) if each
         ]
         self._memo = Memo(self._examples.num_nodes)
-        self.describe(sample[:1, None])  # It encodes any table that only tokens read.
+        if not is_fitted:
+            self.describe(sample[:1, None])  # It encodes any table that only tokens read.
         fitted |= self._pasts.fitted
 
     def describe(self, anchors: Anchors) -> Description:
@@ -203,7 +203,7 @@ class RowDescriber:
     def _edges(
         self, examples: Rows, chosen: list[Chosen]
     ) -> Float[np.ndarray, "examples slots slots"]:
-        """From the example to each token, and between rows that refer to each other or to one row."""
+        """From the example to each token, and between rows that refer to each other or to one."""
         slots = 1 + sum(each.rows.shape[1] for each in chosen)
         edges = np.zeros((len(examples), slots, slots), np.float32)
         if chosen and not self._examples.is_timed:

@@ -1,7 +1,6 @@
 """A table's columns as numbers. Whatever is fitted uses the rows of the training period alone."""
 
 import functools
-import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,10 +10,9 @@ import pyarrow.compute as pc
 from jaxtyping import Bool, Float, Float32, Int, Int64, Shaped
 
 from ncgt_jax.database import headings
-from ncgt_jax.database.record import ALWAYS, NEVER, Database, Values
+from ncgt_jax.database.record import ALWAYS, NEVER, Database, Values, at
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.quantiles import Scaler
-from ncgt_jax.describe.rows.history import at
 from ncgt_jax.describe.rows.text import main_directions, text_vectors
 from ncgt_jax.schema.dates import MICROSECONDS_A_DAY
 
@@ -23,7 +21,6 @@ _MOST_SAMPLED = 50_000
 _MOST_NAMED = 32  # Rows of a table whose ids are categories.
 _WIDE_CELLS, _LEAST_WIDE, _MOST_WIDE = 4e7, 3, 16  # For one column of the user's.
 _COMMON_VALUE, _RARE_FLAG = 0.1, 0.005
-_PLANNED = re.compile("plan|schedul|expect|promis|renew")
 
 
 class Feature(NamedTuple):
@@ -181,9 +178,7 @@ class TableEncoder:
 
 def is_known_ahead(database: Database, table: str, column: str) -> bool:
     """Whether a date is known before it comes, as a due date is, or a date included by name."""
-    is_named = headings.time_rank(column, table) == headings.NO_EVENT
-    is_included = database.schema.tables[table].columns[column].included
-    return is_named or is_included or bool(_PLANNED.search(column.lower()))
+    return headings.is_plan(column, table) or database.schema.tables[table].columns[column].included
 
 
 def ages(

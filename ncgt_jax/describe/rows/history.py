@@ -1,4 +1,4 @@
-"""Rows sorted by owner and time, with running sums: a look-up costs the same at a hub as anywhere."""
+"""Rows sorted by owner and time, with running sums, so that a hub costs no more to look up."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,7 @@ class History:
         self.starts[-1] = len(kept)
         by_time = kept[np.argsort(times[kept])]
         self.rows = _grouped(by_time, owners.astype(np.int32, copy=False), self.starts)
-        self.times = times[self.rows]
+        self.times, self.hashes = times[self.rows], hashes
         _order_ties(self.rows, self.times, self.starts, hashes)
 
     def first(self, owners: Int[np.ndarray, " asked"]) -> Int64[np.ndarray, " asked"]:
@@ -39,7 +39,7 @@ class History:
         self, owners: Int[np.ndarray, " asked"], times: Int64[np.ndarray, " asked"]
     ) -> Int64[np.ndarray, " asked"]:
         """Where they end, if only those dated `times` or earlier count."""
-        return _search(self.times, self.first(owners), self.starts[1:][owners], times)
+        return search(self.times, self.first(owners), self.starts[1:][owners], times)
 
     def latest(
         self, owners: Int[np.ndarray, " asked"], times: Int64[np.ndarray, " asked"], count: int
@@ -62,6 +62,9 @@ class RunningSums:
         self._values, self._rows = values, history.rows if rows is None else rows
         self._blocks = _block_sums(values, self._rows, history.starts)
 
+    def values_at(self, places: Int[np.ndarray, " some"]) -> Float32[np.ndarray, "some columns"]:
+        return self._values[self._rows[places]]
+
     def between(
         self,
         first: Int64[np.ndarray, " asked"],
@@ -70,15 +73,6 @@ class RunningSums:
     ) -> Float32[np.ndarray, "asked windows 2 columns"]:
         """From each window's start to the end: the sums, and how many values were not missing."""
         return _window_sums(self._values, self._rows, self._blocks, first, np.stack(starts, 1), end)
-
-
-def at(values: np.ndarray, rows: Int[np.ndarray, "*shape"], missing: float) -> np.ndarray:
-    """`values[rows]`, with `missing` for NO_ROW."""
-    if not len(values):
-        return np.full((*rows.shape, *values.shape[1:]), missing, values.dtype)
-    taken = values[rows]
-    taken[rows == NO_ROW] = missing
-    return taken
 
 
 @kernel
@@ -114,7 +108,7 @@ def _order_ties(
 
 
 @kernel
-def _search(
+def search(
     times: Int64[np.ndarray, " kept"],
     low: Int64[np.ndarray, " asked"],
     high: Int64[np.ndarray, " asked"],
@@ -165,7 +159,7 @@ def _window_sums(
     starts: Int64[np.ndarray, "asked windows"],
     end: Int64[np.ndarray, " asked"],
 ) -> Float32[np.ndarray, "asked windows 2 columns"]:
-    """A total is always added up from the owner's first row on, wherever the blocks happen to lie."""
+    """A total is always added up from the owner's first row on, wherever the blocks lie."""
     width, windows = values.shape[1], starts.shape[1]
     found = np.zeros((len(first), windows, 2, width), np.float32)
     totals = np.zeros((windows + 1, 2, width))

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int, Int32, Int64
 
-from ncgt_jax.database.record import NEVER, NO_ROW, Database
+from ncgt_jax.database.record import NEVER, NO_ROW, Database, at
 from ncgt_jax.database.ways import Step, followed
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.rows.encoding import Encoded, TableEncoder
-from ncgt_jax.describe.rows.history import History, RunningSums, at
+from ncgt_jax.describe.rows.history import History, RunningSums
 from ncgt_jax.describe.rows.streams import Owner
 from ncgt_jax.storage import fingerprint
 
@@ -27,6 +27,7 @@ class Pasts:
 
     def __init__(self, database: Database, settings: tuple[int, bool, str], fitted: Fitted) -> None:
         self._database = weakref.ref(database)  # Or the cache would keep every database alive.
+        self.settings = settings
         self._until, self._use_features, self._text_model = settings
         self.fitted = Fitted({name: each for name, each in fitted.items() if _is_of_table(name)})
         self._tables: dict[str, Encoded] = {}
@@ -53,9 +54,13 @@ class Pasts:
 
     def table(self, name: str) -> Encoded:
         if name not in self._tables:
-            encoder = TableEncoder(self.database, name, self._until, self.fitted, self._text_model)
-            self._tables[name] = encoder.encode(self._use_features)
+            self._tables[name] = self.encoded(self.database, name)
         return self._tables[name]
+
+    def encoded(self, database: Database, name: str) -> Encoded:
+        """A table of this database or another, by what has been fitted here."""
+        encoder = TableEncoder(database, name, self._until, self.fitted, self._text_model)
+        return encoder.encode(self._use_features)
 
     def history(self, steps: tuple[Step, ...]) -> History:
         """Of the first step's table, by the row that the steps lead to."""

@@ -1,7 +1,7 @@
 """Each example as one row: the columns of what it refers to, and windows over its pasts."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +9,13 @@ from jaxtyping import Bool, Float, Int, Int64
 
 from ncgt_jax.config import Config
 from ncgt_jax.database.examples import ExampleTable
-from ncgt_jax.database.record import NO_ROW
+from ncgt_jax.database.record import NO_ROW, at
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.interface import Summariser, Summary
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.describe.rows import targets, timeless
 from ncgt_jax.describe.rows.encoding import Feature, ages
-from ncgt_jax.describe.rows.history import at
+from ncgt_jax.describe.rows.grown import FurtherExamples
 from ncgt_jax.describe.rows.pasts import Pasts
 from ncgt_jax.describe.rows.streams import lookups_of, owners_of, streams_of
 from ncgt_jax.describe.rows.windows import Block, Windows
@@ -45,7 +45,7 @@ class Input(NamedTuple):
 class RowSummariser(Summariser):
     """An anchor is an example's number.
 
-    For reasons it may have two more: a donor, and the place in `sources` of what it takes from that.
+    For reasons it may have two more: a donor, and the place in `sources` of what that gives.
     """
 
     def __init__(
@@ -56,28 +56,34 @@ class RowSummariser(Summariser):
         until = int(fitted.learn("until", trained.max))
         self._span = int(fitted.learn("span", lambda: until - trained.min()))
         text_model = examples.encoding.config.text_model
-        self.pasts = Pasts.of(database, until, config.model.use_features, text_model, fitted)
         self.owners = owners_of(database, examples.entity)
         self.streams = streams_of(database, self.owners)
         self._spans = fitted.learn("spans", lambda: self._fitted_spans(until)).tolist()
+        self.earlier: Sequence[targets.TargetStream] = ()
+        if isinstance(examples, FurtherExamples):
+            self.pasts: Pasts = examples.pasts
+            self.targets, self.earlier = examples.encoded_targets, examples.earlier
+        else:
+            self.pasts = Pasts.of(database, until, config.model.use_features, text_model, fitted)
+            self.targets = known and targets.encoded_targets(known, fitted)
+            if self.targets and examples.is_timed and examples.horizon >= 0:
+                self.earlier = [
+                    *targets.target_streams(examples, self.owners, self.targets, fitted)
+                ]
+        self._lags = targets.lags(examples, self._span, until) if self.earlier else examples.times
         self.entities = self.pasts.known(examples.entity, examples.rows, examples.times)
-        self.targets = known and targets.encoded_targets(known, fitted)
-        self._earlier: list[targets.TargetStream] = []
-        if self.targets and examples.is_timed and examples.horizon >= 0:
-            given = examples, self.owners, self.targets, fitted
-            self._earlier, self._lags = (
-                list(targets.target_streams(*given)),
-                targets.lags(examples, self._span),
-            )
         self._votes = self._votes_of(examples.train)
         self._kept = fitted.learn("kept", self._worth_keeping)
+        fitted |= self.pasts.fitted
+
+    @functools.cached_property
+    def inputs(self) -> list[Input]:
         everything = [
             Input(feature, how, where)
             for (features, how, _), where in self._blocks(self.sample[:1], self._votes)
             for feature in features
         ]
-        self.inputs = [everything[place] for place in self._kept]
-        fitted |= self.pasts.fitted
+        return [everything[place] for place in self._kept]
 
     @property
     def sample(self) -> Rows:
@@ -199,7 +205,7 @@ class RowSummariser(Summariser):
                 Feature(targets.TABLE, "", detail=str(at + 1)) for at in range(values.shape[1])
             ]
             yield (features, "", at(values, self.entities[examples], np.nan)), title
-        for title, owner, history, sums in self._earlier:
+        for title, owner, history, sums, _ in self.earlier:
             assert self.targets
             windows = Windows.of(history, owners[owner], times - self._lags[examples], self._spans)
             windows = windows._replace(times=times)

@@ -9,12 +9,12 @@ from jaxtyping import Int, Int64, UInt64
 
 from ncgt_jax.database import hashing
 from ncgt_jax.database.examples import ExampleTable
-from ncgt_jax.database.record import NEVER, NO_ROW
-from ncgt_jax.database.ways import followed, steps_from, steps_to
+from ncgt_jax.database.record import NEVER, NO_ROW, at
+from ncgt_jax.database.ways import Step, followed, steps_from, steps_to
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.describe.rows.encoding import FLAG, Encoded, Feature
-from ncgt_jax.describe.rows.history import History, RunningSums, at
+from ncgt_jax.describe.rows.history import History, RunningSums
 from ncgt_jax.describe.rows.streams import Owner
 
 TABLE = "earlier targets"
@@ -27,6 +27,7 @@ class TargetStream(NamedTuple):
     owner: Owner
     history: History
     sums: RunningSums
+    link: tuple[Step, Step] | None = None  # To the owner, and to those whose targets these are.
 
 
 def encoded_targets(known: Known, fitted: Fitted) -> Encoded:
@@ -70,7 +71,7 @@ def target_streams(
         for far in steps_from(examples.database, near.table):
             if far != near and far.parent == examples.entity:
                 title = f"{TABLE} of {far.column} in {near.table} by {near.column}"
-                links = _first_links(
+                links = first_links(
                     *(followed(examples.database, (step,), True) for step in (near, far))
                 )
                 counts = np.bincount(rows[rows >= 0], minlength=entity.size)[links[1]]
@@ -81,10 +82,11 @@ def target_streams(
                     ranks = np.arange(len(repeated)) - (counts.cumsum() - counts)[repeated]
                     places = by_row[rows[by_row].searchsorted(links[1])[repeated] + ranks]
                     times = np.maximum(links[2][repeated], closed[places])
-                    yield stream(title, owners[0], links[0][repeated], times, places)
+                    found = stream(title, owners[0], links[0][repeated], times, places)
+                    yield found._replace(link=(near, far))
 
 
-def _first_links(
+def first_links(
     near: tuple[np.ndarray, np.ndarray], far: tuple[np.ndarray, np.ndarray]
 ) -> tuple[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"], Int64[np.ndarray, " pairs"]]:
     """Each distinct pair of ends, and when it was first linked."""
@@ -97,13 +99,14 @@ def _first_links(
     return near[0][order], far[0][order], times[order]
 
 
-def lags(examples: ExampleTable, span: int) -> Int64[np.ndarray, " examples"]:
+def lags(examples: ExampleTable, span: int, until: int) -> Int64[np.ndarray, " examples"]:
     """How far behind the earlier targets of each training example are.
 
     After training they go stale, so half of the examples learn to do with stale ones.
     """
     share = _hashes(examples) / 2.0**64
-    return ((share - 0.5).clip(min=0) * span * (examples.parts == 0)).astype(np.int64)
+    is_trained = (examples.parts == 0) & (examples.times <= until)
+    return ((share - 0.5).clip(min=0) * span * is_trained).astype(np.int64)
 
 
 def _hashes(examples: ExampleTable) -> UInt64[np.ndarray, " examples"]:

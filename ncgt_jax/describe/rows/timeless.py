@@ -9,11 +9,10 @@ import scipy.sparse as sp
 from jaxtyping import Float, Int
 
 from ncgt_jax.config import ContextConfig
-from ncgt_jax.database.record import NO_ROW, Database
+from ncgt_jax.database.record import NO_ROW, Database, at
 from ncgt_jax.database.ways import steps_from, steps_to
 from ncgt_jax.describe.edges import Edges
 from ncgt_jax.describe.fitted import Fitted
-from ncgt_jax.describe.rows.history import at
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.selector.pagerank import PageRank
 

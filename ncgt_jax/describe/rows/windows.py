@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from jaxtyping import Float, Int, Int64
 
-from ncgt_jax.database.record import ALWAYS, NO_ROW
+from ncgt_jax.database.record import ALWAYS, NO_ROW, at
 from ncgt_jax.describe.rows.encoding import NUMBER, WIDE, Encoded, Feature
-from ncgt_jax.describe.rows.history import History, RunningSums, at
+from ncgt_jax.describe.rows.history import History, RunningSums
 from ncgt_jax.schema.dates import MICROSECONDS_A_DAY
 
 LATEST = "the latest"

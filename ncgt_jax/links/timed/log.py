@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from jaxtyping import Int, Int32, Int64, UInt64
 
 from ncgt_jax.database.conditions import meeting
-from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database
+from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database, main_span
 from ncgt_jax.database.times import shown_time
 from ncgt_jax.database.ways import Step, followed
 from ncgt_jax.graph.encoding import Encoding
@@ -65,9 +65,9 @@ class LinkLog(Graph):
     """Dated links, as `from_links` reads them. Its nodes and columns are in `database`."""
 
     database: Database = None  # type: ignore[assignment]
-    further: Links | None = (
-        None  # Those of a source that no table has. Its row is one past the last.
-    )
+    further: Links | None = None  # Of a source that no table has. Its row is one past the last.
+    base: "LinkLog | None" = None  # The log without those.
+    title: ClassVar[str] = "Links in time"
     unit: ClassVar[str] = "sources"
 
     @classmethod
@@ -131,15 +131,13 @@ class LinkLog(Graph):
 
     def overview(self) -> list[str]:
         links, rows = self.links, self.database.tables[self.table].size
-        span = " to ".join(map(shown_time, links.times[[0, -1]]))
+        span = " to ".join(map(shown_time, main_span(links.times))) if len(links.times) else ""
         count = len(np.unique(links.rows[links.rows != NO_ROW]))
-        line = f"{counted(count, 'link')} from {self.sides[0]!r} to {self.sides[1]!r}, {span}."
+        line = f"{counted(count, 'link')} from {self.sides[0]!r} to {self.sides[1]!r}"
+        line += f", {span}." if count else "."
         if count < rows:
             line += (
                 f" Another {rows - count:,} rows of {self.table!r} lack a time or an end, join a "
                 "node to itself, or fail the condition."
             )
         return [*self.database.lines(), line]
-
-    def __repr__(self) -> str:
-        return f"LinkLog({counted(len(self.links.times), 'link')}, {self.database})"

@@ -170,10 +170,11 @@ class TimedLinkModel(Model):
         sources, times, rows = (
             np.repeat(each, len(targets)) for each in (new, last, np.int32(NO_ROW))
         )
-        grown = dataclasses.replace(log, further=Links(sources, targets, times, rows, hashes))
-        return self._with_types(
-            self._suggestions(grown, new, last + 1, top, None, repeats).drop(columns="source")
+        grown = dataclasses.replace(
+            log, further=Links(sources, targets, times, rows, hashes), base=log
         )
+        found = self._suggestions(grown, new, last + 1, top, None, repeats)
+        return self._with_types(found.drop(columns="source"))
 
     def explain(
         self, id: Any = None, target: Any = None, *, graph: Graph | None = None, **asked: Any

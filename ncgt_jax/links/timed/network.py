@@ -7,13 +7,12 @@ from jaxtyping import Float, Int
 
 from ncgt_jax.architectures.row_transformer import RowArchitecture, RowFeed
 from ncgt_jax.config import Config
-from ncgt_jax.database.record import ALWAYS, NO_ROW
+from ncgt_jax.database.record import ALWAYS, NO_ROW, at
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.interface import Description
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.describe.quantiles import Scaler
 from ncgt_jax.describe.rows.describer import age_features
-from ncgt_jax.describe.rows.history import at
 from ncgt_jax.graph.record import Anchors, Contexts
 from ncgt_jax.links.timed.log import Asked
 from ncgt_jax.links.timed.questions import Questions

@@ -107,8 +107,9 @@ class Questions:
     @functools.cached_property
     def validation(self) -> Examples:
         random, cuts = np.random.default_rng(1), self._log.cuts
+        coming = cuts[0], min(cuts[1], cuts[0] + self._horizon)
         next_links = self._next_links(self._log.links.between(*cuts), _VALIDATED_LINKS, random)
-        return _joined([next_links, self._period(*cuts, _VALIDATED_SOURCES, random)])
+        return _joined([next_links, self._period(*coming, _VALIDATED_SOURCES, random)])
 
     def wanted(self, links: Links, until: Int64[np.ndarray, " links"]) -> Links:
         """Those that a model is asked to find: all or, without repeats, the new ones."""

@@ -4,6 +4,7 @@ Each list is ranked. They give both the candidates for suggestions and inputs of
 """
 
 import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ import scipy.linalg
 import scipy.sparse as sp
 from jaxtyping import Float, Float32, Int, Int32, Int64
 
-from ncgt_jax.database.record import NO_ROW
-from ncgt_jax.describe.rows.history import History, at
+from ncgt_jax.database.record import NO_ROW, at
+from ncgt_jax.describe.rows.history import History
 from ncgt_jax.links.timed.log import LinkLog
 from ncgt_jax.selector.kernels import inlined, kernel
 
@@ -39,12 +40,11 @@ class Snapshot(NamedTuple):
 
 class Reach:
     def __init__(
-        self, log: LinkLog, period: tuple[int, int], vectors: Float[np.ndarray, "targets _"]
+        self, log: LinkLog, trained: tuple[int, int], vectors: Float[np.ndarray, "targets _"]
     ) -> None:
-        """`period` is that of training, and `vectors` are the targets' columns, of length 1."""
+        """`trained` is the time that training covers and its links, and `vectors` are the targets' columns, of length 1."""
         self._links, self._vectors = (links := log.links), vectors
-        self._start, span = period[0], period[1] - period[0]
-        self._step, self._half_life = max(span // _SNAPSHOTS, 1), max(span * _HALF_LIFE, 1)
+        self._half_life, self._trained = max(trained[0] * _HALF_LIFE, 1), trained[1]
         self._sizes = log.size(0), log.size(1)
         self._offset = 0 if log.is_one_sided else log.size(0)  # Walks number both sides together.
         self.sent = History(links.sources, links.times, links.hashes, log.size(0))
@@ -56,7 +56,7 @@ class Reach:
         hashes = (np.append(log.database.tables[side].hashes, np.uint64(0)) for side in log.sides)
         # Ties go by a node's content, and so not by the order of a file.
         self._nudges = 1 + 1e-7 * np.concatenate([*hashes][log.is_one_sided :]) / 2.0**64
-        self._snapshot = functools.lru_cache(_KEPT_SNAPSHOTS)(self._fitted_on)
+        self.snapshot = functools.lru_cache(_KEPT_SNAPSHOTS)(self._fitted_on)
 
     def lists(
         self, sources: Int[np.ndarray, " asked"], until: Int64[np.ndarray, " asked"], depth: int
@@ -133,14 +133,17 @@ class Reach:
         entries = np.log1p(scores[asked, places]), (asked, snapshot.places[nodes[asked, places]])
         return sp.csr_array(entries, (len(nodes), len(snapshot.weights)), np.float32)
 
-    def _snapshots(self, until: Int64[np.ndarray, " asked"]) -> list[tuple[Snapshot, np.ndarray]]:
-        """They lie on a grid of times that training fixes. Each time gets the last before it."""
-        taken_at = self._start + (until - self._start) // self._step * self._step
-        counts = self._links.times.searchsorted(taken_at, "right")
-        return [
-            (self._snapshot(int(each)), np.flatnonzero(counts == each))
-            for each in np.unique(counts)
+    def _snapshots(
+        self, until: Int64[np.ndarray, " asked"]
+    ) -> Iterator[tuple[Snapshot, np.ndarray]]:
+        """One is taken at each tenth of training's links, and then whenever they grow by a tenth."""
+        later = (1 + 1 / _SNAPSHOTS) ** np.arange(200)
+        grid = (self._trained * np.r_[np.arange(_SNAPSHOTS) / _SNAPSHOTS, later]).astype(np.int64)
+        counts = grid[
+            grid.searchsorted(self._links.times.searchsorted(until, "right"), "right") - 1
         ]
+        for each in np.unique(counts):
+            yield self.snapshot(int(each)), np.flatnonzero(counts == each)
 
     def _fitted_on(self, count: int) -> Snapshot:
         sources, targets, times, *_ = self._links.take(slice(count))

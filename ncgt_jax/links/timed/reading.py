@@ -201,6 +201,11 @@ def with_split(log: LinkLog, config: DataConfig) -> LinkLog:
     times = log.links.times
     if "cuts" in log.of_task:
         return log
+    if not len(times):
+        raise NcgtError(
+            f"No row of {log.table!r} is a link: each lacks a time or an end, joins a node to "
+            "itself, or fails data.link_where."
+        )
     if split := log.database.schema.tables[log.table].split:
         cuts = _given_cuts(log, split)
     else:
@@ -226,6 +231,11 @@ def _given_cuts(log: LinkLog, split: str) -> list[Any]:
     codes = np.array(
         [*(starts.get(each.strip().lower()[:2], -1) for each in cells.dictionary.to_pylist()), -1]
     )  # type: ignore[union-attr]
+    if (codes < 0).all():
+        raise NcgtError(
+            f"The split column {split!r} holds {examples(cells.dictionary.to_pylist())}, where it "
+            "should say train, val or test."
+        )
     parts, times = codes[cells.indices.fill_null(-1).to_numpy()][log.links.rows], log.links.times  # type: ignore[union-attr]
     cuts = [
         int(times.max(where=(parts >= 0) & (parts <= part), initial=times[0])) for part in (0, 1)

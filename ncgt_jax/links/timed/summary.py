@@ -11,11 +11,11 @@ from jaxtyping import Float, Int, Int64, UInt64
 
 from ncgt_jax.config import Config
 from ncgt_jax.database import hashing
-from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW
+from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, at, main_span
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.interface import Summariser, Summary
 from ncgt_jax.describe.rows.encoding import WIDE, ages
-from ncgt_jax.describe.rows.history import History, RunningSums, at
+from ncgt_jax.describe.rows.history import History, RunningSums
 from ncgt_jax.describe.rows.pasts import Pasts
 from ncgt_jax.describe.rows.streams import Owner, streams_of
 from ncgt_jax.describe.rows.windows import Windows
@@ -47,7 +47,9 @@ def summariser_of(
 class LinkSummariser(Summariser):
     def __init__(self, log: LinkLog, config: Config, fitted: Fitted, key: Any = None) -> None:
         self.log, self.fitted, self.key, links = log, fitted, key, log.links
-        start, end = fitted.learn("period", lambda: [links.times[0], log.cuts[0]]).tolist()
+        start, end = fitted.learn(
+            "period", lambda: [main_span(links.times)[0], log.cuts[0]]
+        ).tolist()
         self._spans = [max(1, int(share * (end - start))) for share in _SHARES]
         given = end, config.model.use_features, log.encoding.config.text_model, fitted
         self.pasts = Pasts.of(log.database, *given)
@@ -56,7 +58,10 @@ class LinkSummariser(Summariser):
         self.pairs = History(pairs, links.times, links.hashes, len(self._keys))
         self.received = History(links.targets, links.times, links.hashes, log.size(1))
         self._vectors = [self._unit_rows(side) for side in log.sides]
-        self.reach = Reach(log, (start, end), self._vectors[1])
+        count = int(fitted.learn("links", lambda: links.times.searchsorted(end, "right")))
+        self.reach = Reach(log, (end - start, count), self._vectors[1])
+        if log.base:  # One further source changes too little to fit EASE again.
+            self.reach.snapshot = summariser_of(log.base, config, fitted).reach.snapshot
         self.sent = self.reach.sent
         is_repeat = links.times > self.pairs.times[self.pairs.first(pairs)]
         own = at(

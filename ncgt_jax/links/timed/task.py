@@ -24,6 +24,7 @@ from ncgt_jax.links.timed.questions import (
     Questions,
     candidates,
     has_repeats,
+    horizon_of,
 )
 from ncgt_jax.links.timed.reading import with_split
 from ncgt_jax.links.timed.summary import LinkSummariser, summariser_of
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 _MOST_SOURCES = {"val": 500, "test": 2500}
 _MOST_LINKS, _MOST_VALIDATED = 600, 8192
+_NOTHING_TO_SCORE = "No source of the later links had an earlier one, so there is nothing to score."
 _SHORTLISTED = 3  # For each suggestion: the trees' best, which the whole blend then ranks.
 
 
@@ -56,7 +58,9 @@ class NextLinks(Task):
         super().__init__(with_split(graph, config.data), config)
         self._config, self.repeats = config, has_repeats(self.graph, config)
         self.choice = chosen_metric(config, self.metrics, self.metrics[0], self.noun)
-        self.rows = {"val": np.arange(_MOST_VALIDATED), "test": np.arange(_MOST_VALIDATED)}
+        ends = self.graph.links.times.searchsorted([*self.graph.cuts, NEVER], "right")
+        sizes = np.diff(ends).clip(max=_MOST_VALIDATED)
+        self.rows = {"val": np.arange(sizes[0]), "test": np.arange(sizes[1])}
         if is_new:
             known = "are candidates too" if self.repeats else "are left out"
             _log.info(
@@ -132,11 +136,19 @@ class NextLinks(Task):
             (later, int(self.graph.links.times[-1])) if later else (self.graph, self.graph.cuts[1])
         )
         periods, last = {"val": (self.graph, *self.graph.cuts), "test": (*tested, NEVER)}, None
+        horizon = self._config.task.horizon and horizon_of(self.graph, self._config)
         for split, (log, start, end) in periods.items():
             judge = _Judge(self, predictor, log)
             with timed("evaluate"):
-                if not (found := judge.suggestions(start, end, _MOST_SOURCES[split])):
-                    continue
+                until = min(end, start + horizon) if horizon else end
+                most = min(_MOST_SOURCES[split], (split == "test" and most_tested) or NEVER)
+                found = judge.suggestions(start, until, most)
+            if split == "test":
+                results["new_sources"] = judge.new_sources(start, until)
+            if not found:
+                if later and split == "test":
+                    raise NcgtError(_NOTHING_TO_SCORE)
+                continue
             offers, by_part, _ = found
             results |= lists.list_results(split, offers, by_part[""])
             if split == "val" and (is_ranked := np.isfinite(by_part[""][0])).any():
@@ -144,7 +156,10 @@ class NextLinks(Task):
                 results["calibration"] = fitting.fit_line(scores, offers.is_link[is_ranked])
             last = split, found, judge, log.links.between(start, end)
         if not last:
+            _log.warning("Warning: %s", _NOTHING_TO_SCORE)
             return results
+        if new := results["new_sources"]:
+            _log.info("Sources that first link in the test period are not scored: %s.", f"{new:,}")
         split, found, judge, links = last
         with timed("evaluate"):
             own, peers = judge.next_links(links)
@@ -155,18 +170,10 @@ class NextLinks(Task):
     def _questions(self) -> Questions:
         return Questions(summariser_of(self.graph, self._config, Fitted()), self._config)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name != "_questions"}
-
 
 def summariser_for(predictor: Predictor, log: LinkLog) -> LinkSummariser:
     """As the model was fitted."""
-    fitted = (
-        predictor.trees.fitted
-        if predictor.trees
-        else predictor.networks[0].setup.architecture.fitted
-    )
-    return summariser_of(log, predictor.config, fitted)
+    return summariser_of(log, predictor.config, predictor.fitted)
 
 
 def ranked(
@@ -213,6 +220,13 @@ class _Judge:
         asked = Asked(own, offered.targets, times[offered.askers], np.array(PERIOD))
         by_part = ranked(self._predictor, self._log, asked, offered.askers, TOP)
         return offers, by_part, self._rules(sources, start, keys)
+
+    def new_sources(self, start: int, end: int) -> int:
+        sources, sent = (
+            np.unique(self._log.links.between(start, end).sources),
+            self._summariser.sent,
+        )
+        return int((sent.end(sources, np.full(len(sources), start)) == sent.first(sources)).sum())
 
     def _rules(self, sources: np.ndarray, start: int, keys: np.ndarray) -> dict[str, np.ndarray]:
         """The most linked lately, and each source's own partners, the recent and frequent first."""

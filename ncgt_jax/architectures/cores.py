@@ -1,0 +1,24 @@
+"""JAX takes the CPU for one device, and then leaves most cores idle on small models."""
+
+import contextlib
+import os
+
+import jax
+
+from ncgt_jax.machine import usable_cores
+
+_MOST_DEVICES = 16  # By default. Beyond it, shards of the papers' batches are a few nodes.
+
+
+def use_cores(devices: int = 0) -> int:
+    """Make a device of each core, unless JAX has started or was told otherwise. Gives how many."""
+    is_told = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get(
+        "XLA_FLAGS", ""
+    )  # type: ignore[attr-defined]
+    if devices or not is_told:
+        with contextlib.suppress(RuntimeError):  # It has started.
+            jax.config.update(
+                "jax_num_cpu_devices", count := devices or min(usable_cores(), _MOST_DEVICES)
+            )
+            return count
+    return 0
