@@ -1,4 +1,4 @@
-"""The benchmarks' scripts still start. Only accuracy.py has a size small enough to run."""
+"""The benchmarks still fit the package. Only the smallest are run."""
 
 import ast
 import importlib
@@ -8,35 +8,34 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARKS = Path(__file__).resolve().parents[1] / "benchmarks"
-# The peers' libraries come with the benchmark extra, so a script may stop at one of them.
-LOAD_EACH = """
-import runpy, sys
-from absl import flags
-sys.path.insert(0, sys.argv[1])
-for script in sys.argv[2:]:
-    try:
-        runpy.run_path(script)
-    except ModuleNotFoundError as error:
-        if error.name not in ("torch", "torch_geometric", "lightgbm", "faiss"):
-            raise
-    for name in list(flags.FLAGS):  # Several scripts declare the same flag.
-        flags.FLAGS[name].allow_override = True
-    print(script)
-"""
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
 
 
-def test_every_script_loads():
-    scripts = sorted(map(str, BENCHMARKS.glob("*.py")))
-    command = [sys.executable, "-c", LOAD_EACH, BENCHMARKS, *scripts]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.stdout.splitlines() == scripts and len(scripts) > 10, result.stderr
+def python(*arguments, **environment):
+    result = subprocess.run(
+        [sys.executable, *arguments],
+        cwd=ROOT,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
-def test_what_the_scripts_import_late_is_still_there():
+@pytest.mark.parametrize("package", ["accuracy", "speed"])
+def test_the_help_loads_and_lists_every_part(package):
+    parts = {path.stem for path in (ROOT / "benchmarks" / package).glob("[a-z]*")} - {"measure"}
+    listing = python("-m", f"benchmarks.{package}", "--help").split("parts:\n")[1].split("\n\n")[0]
+    assert {line.split()[0] for line in listing.splitlines()} == parts
+
+
+def test_what_the_benchmarks_import_late_is_still_there():
     nodes = (
         node
-        for path in BENCHMARKS.glob("*.py")
+        for path in ROOT.glob("benchmarks/**/*.py")
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
     )
     ours = [n for n in nodes if isinstance(n, ast.ImportFrom) and n.module.startswith("ncgt_jax")]
@@ -46,14 +45,15 @@ def test_what_the_scripts_import_late_is_still_there():
         assert all(hasattr(module, each.name) for each in node.names), ast.unparse(node)
 
 
-def test_a_tiny_run_of_the_accuracy_benchmark(shared, tmp_path):
-    limits = "--max_seeds=1", "--max_splits=1", "--max_trials=1", "--max_steps=3"
-    arguments = "--sets=texas", "--models=gcn", *limits, f"--results={tmp_path}"
-    subprocess.run(
-        [sys.executable, BENCHMARKS / "accuracy.py", *arguments],
-        env=os.environ | {"NCGT_DATA_DIR": str(shared / "data")},
-        check=True,
-    )
+def test_a_tiny_speed_part_prints_its_table():
+    *_, header, _, row = python("-m", "benchmarks.speed", "reading", "--tiny").splitlines()
+    cells = dict(zip(header.strip("| ").split(" | "), row.strip("| ").split(" | "), strict=True))
+    assert cells["nodes"] == "2,000" and 0 < float(cells["peak GB"]) < 2
+
+
+def test_a_tiny_accuracy_part_records_its_scores(shared, tmp_path):
+    arguments = "nodes", "--tiny", "--sets=texas", "--models=gcn", f"--results={tmp_path}"
+    python("-m", "benchmarks.accuracy", *arguments, NCGT_DATA_DIR=str(shared / "data"))
     record = json.loads((tmp_path / "accuracy_scores.jsonl").read_text())
     (accuracy,) = record["splits"]["0"]["test_accuracy"]
     assert (record["data"], record["model"]) == ("texas", "gcn") and 0 < accuracy <= 1

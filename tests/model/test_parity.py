@@ -125,7 +125,7 @@ def test_gradient_accumulation_takes_the_full_batch_step():
 @pytest.mark.parametrize("residual", RESIDUALS)
 def test_pytorch_baseline_of_the_benchmarks(residual):
     torch = pytest.importorskip("torch", reason="needs the benchmark extra")
-    path = HERE.parents[1] / "benchmarks" / "torch_graph_bert.py"
+    path = HERE.parents[1] / "benchmarks" / "peers" / "torch_graph_bert.py"
     spec = importlib.util.spec_from_file_location(path.stem, path)
     spec.loader.exec_module(baseline := importlib.util.module_from_spec(spec))
 

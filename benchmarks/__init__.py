@@ -1,0 +1,1 @@
+"""Accuracy and speed, beside other tools. See README.md in this folder."""

@@ -1,0 +1,1 @@
+"""Test scores on public data, beside those of the peers."""

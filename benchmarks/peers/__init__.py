@@ -1,0 +1,1 @@
+"""What a practitioner would run instead."""
