@@ -48,7 +48,7 @@ def chosen(given: Sequence[str] | None, known: Collection[str]) -> list[str]:
 
 def caps(options: Options) -> dict[str, int]:
     """The settings that cut training short under --tiny."""
-    tiny = {"train.epochs": 1, "train.max_steps": 2, "train.min_epoch_steps": 1}
+    tiny = {"train.budget": 0, "train.epochs": 1, "train.max_steps": 2, "train.min_epoch_steps": 1}
     return tiny if options.tiny else {}
 
 

@@ -14,10 +14,11 @@ from ncgt_jax.commands.startup import start_jax
 _NEW, _EDGES_A_NODE, _LABELLED, _CALLS = 10, 5, 2000, 21
 
 
-def transformer(**train: int) -> ncgt_jax.Config:
+def transformer(epochs: int) -> ncgt_jax.Config:
     settings = {
         "model.architecture": "context_transformer",
-        "train": train,
+        "train.epochs": epochs,
+        "train.budget": 0,
         "train.alternatives": (),
     }
     return ncgt_jax.load_config("auto").updated(settings)

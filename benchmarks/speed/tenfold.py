@@ -13,6 +13,7 @@ _ONE_EPOCH = {
     "model.architecture": "context_transformer",
     "train.alternatives": "",
     "train.budget": 0,
+    "task.kind": "classification",
     "train.epochs": 1,
 }
 
