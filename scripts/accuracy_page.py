@@ -1,8 +1,8 @@
-"""Rewrites the tables of docs/accuracy.md from the records of benchmarks/accuracy.py.
+"""Rewrites the tables of docs/accuracy.md from the records of `benchmarks.accuracy nodes`.
 
 A table stands between `<!-- ROWS: COLUMN COLUMN ... -->` and `<!-- end -->`. A column is a model,
-`MODEL-MODEL` for their difference, `trials/MODEL` for the size of its search, or one of `runs`,
-`its_trees`, `its_transformer`, `published`, `lead` and `base_rate`.
+`MODEL-MODEL` for their difference, or one of `runs`, `its_trees`, `published`, `lead` and
+`base_rate`.
 """
 
 import json
@@ -23,19 +23,15 @@ MISSING = "–"
 
 _PUBLIC = "planetoid/cora", "planetoid/citeseer"
 _OTHERS = "facebook", "twitch", "cora_ml", "chameleon_filtered", "texas"
-_TASKS = [
-    ("county", "rmse"),
-    ("pcg", "macro_average_precision"),
-    ("blogcatalog", "macro_average_precision"),
-    ("tolokers_rare", "average_precision"),
-]
 ROWS = {
     "auto": [
         *((name, "roc_auc") for name in ("minesweeper", "tolokers", "tolokers_table")),
         ("tolokers_table", "average_precision"),
         *((name, "accuracy") for name in (*_OTHERS, *_PUBLIC)),
+        ("county", "rmse"),
+        *((name, "macro_average_precision") for name in ("pcg", "blogcatalog")),
+        ("tolokers_rare", "average_precision"),
     ],
-    "tasks": _TASKS,
     "decisions": [
         ("county", "coverage"),
         *(("tolokers_rare", metric) for metric in ("brier", "precision", "recall")),
@@ -73,7 +69,6 @@ TITLES = {
     "paper": "paper's recipe",
     "encoder_off": "encoder off",
     "its_trees": "its trees",
-    "its_transformer": "its best network",
     "published": "best published",
     "lead": "lead over GCN or MLP",
     "recipe-encoder_off": "the encoder adds",
@@ -92,8 +87,8 @@ PUBLISHED = {
 Scores = dict[tuple[str, int], float]  # by split and seed
 
 
-def read(kind: str) -> dict[tuple[str, str], dict[str, Any]]:
-    lines = (DOCS / "results" / f"accuracy_{kind}.jsonl").read_text(encoding="utf-8").splitlines()
+def read() -> dict[tuple[str, str], dict[str, Any]]:
+    lines = (DOCS / "results" / "accuracy_scores.jsonl").read_text(encoding="utf-8").splitlines()
     return {(record["data"], record["model"]): record for record in map(json.loads, lines)}
 
 
@@ -108,7 +103,7 @@ def difference(ours: Scores, theirs: Scores) -> str:
 
 class Tables:
     def __init__(self) -> None:
-        self._scores, self._searches = read("scores"), read("searches")
+        self._scores = read()
 
     def table(self, rows: str, columns: list[str]) -> str:
         has_metrics = len({metric for _, metric in ROWS[rows]}) > 1
@@ -136,15 +131,12 @@ class Tables:
         if column == "base_rate":
             guessed = list(tests("auto", f"base_rate_{metric}").values())
             return f"{np.mean(guessed):.{_digits(metric)}f}" if guessed else MISSING
-        if column.startswith("its_"):
-            own = list(tests("auto", f"{column.removeprefix('its_')}_{metric}").values())
+        if column == "its_trees":
+            own = list(tests("auto", f"trees_{metric}").values())
             return f"{np.mean(own):.3f}" if own else MISSING
         if column == "lead":
             better = max(tests("gcn"), tests("mlp"), key=lambda runs: sum(runs.values()))
             return difference(tests("recipe"), better)
-        if column.startswith("trials/"):
-            search = self._searches.get((name, column.removeprefix("trials/")))
-            return str(search["trials"]) if search else MISSING
         if "-" in column:
             return difference(*map(tests, column.split("-")))
         if not tests(column):
@@ -166,8 +158,7 @@ def _digits(metric: str) -> int:
 
 
 def _title(name: str) -> str:
-    name = name.removeprefix("trials/")
-    return TITLES.get(name) or " − ".join(TITLES.get(part, part) for part in name.split("-"))
+    return TITLES.get(name, name)
 
 
 def with_tables(page: str) -> str:
@@ -176,7 +167,7 @@ def with_tables(page: str) -> str:
     def block(found: re.Match) -> str:
         return f"{found[1]}\n{tables.table(found[2], found[3].split())}"
 
-    return re.sub(r"(<!-- (\w+): ([\w /-]+?) -->).*?(?=<!-- end -->)", block, page, flags=re.DOTALL)
+    return re.sub(r"(<!-- (\w+): ([\w -]+?) -->).*?(?=<!-- end -->)", block, page, flags=re.DOTALL)
 
 
 if __name__ == "__main__":
