@@ -102,7 +102,7 @@ def test_settings_are_nested_parameters(graph):
     estimator = NodeRegressor(graph, "quick")
     assert estimator.get_params()["config__train__learner"] == "trees"
     search = GridSearchCV(estimator, {"config__trees__rounds": [1, 40]}, cv=2)
-    search.fit(NODES.id, NODES.x0)
+    search.fit(NODES.id, NODES.x0 + NODES.x1)
     assert search.best_params_ == {"config__trees__rounds": 40} and estimator.config == "quick"
     assert search.best_estimator_.model_.config.trees.rounds == 40 and search.n_features_in_ == 1
     assert NodeRegressor(graph).set_params(**NodeRegressor(graph).get_params()).config == "auto"

@@ -98,7 +98,8 @@ class Regression:
         errors = self._value(jnp.asarray(outputs.logits)[:, 0]) - batch.truth
         loss = self.losses(outputs, batch)
         terms = jnp.stack([loss, errors**2, abs(errors), jnp.ones_like(loss)])
-        return {"sums": jnp.where(jnp.asarray(batch.weights)[None] > 0, terms, 0).sum(1)}
+        weights = jnp.asarray(batch.weights)[None]
+        return {"sums": jnp.where(weights > 0, weights * terms, 0).sum(1)}
 
     def measure(self, tally: dict[str, Array]) -> dict[str, Array]:
         loss, squared, absolute = tally["sums"][:3] / tally["sums"][3]

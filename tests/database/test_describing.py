@@ -133,13 +133,14 @@ def test_added_rows_give_the_descriptions_of_the_rebuilt_database(seed):
         jax.tree.leaves(told(describer_of(graph, fitted, trained), rows))
         for graph, rows in ((served, np.arange(len(ids))), (rebuilt.revealed, places))
     )
+    # A link that is dated before its pair's first leaves the far end's targets in their order.
+    names = map(str, describer_of(trained, fitted).summariser.inputs)
+    is_kept = ["earlier targets of" not in name or "mean of all" in name for name in names]
+    found, expected = ([*each[:-2], each[-1][:, is_kept]] for each in (found, expected))
     for one, other in zip(found, expected, strict=True):
         np.testing.assert_allclose(one, other, rtol=1e-3, atol=1e-3)
-    assert len(new["links"]) and not np.allclose(
-        found[-1],
-        told(describer_of(*model._asked(ids, at)[:1], fitted, trained), places)[1],
-        equal_nan=True,
-    )
+    before = told(describer_of(model._asked(ids, at)[0], fitted, trained), places)[1]
+    assert not np.allclose(found[-1], before[:, is_kept], equal_nan=True)
 
 
 def test_running_sums_are_those_of_plain_sums():

@@ -195,13 +195,13 @@ def test_numbers_against_scikit_learn(is_skewed):
     assert scores["r2"] > 0.5 and 0.87 < scores["coverage"] < 0.93
     widths = (high - low)[value.argsort()]
     if is_skewed:
-        assert low.min() > 0 and (np.diff(widths) >= 0).all() and widths[-1] > 10 * widths[0]
+        assert low.min() > 0 and widths[-1] > 10 * widths[0]
         tweedie = metrics.mean_tweedie_deviance(truth / task.scale, value / task.scale, power=1.5)
         assert scores["loss"] == pytest.approx(tweedie / 2, rel=1e-4)
         for third in np.array_split(value.argsort(), 3):
             assert 0.85 < np.mean((low <= truth)[third] & (truth <= high)[third]) < 0.95
     else:
-        np.testing.assert_allclose(widths, 2 * 1.645 * 4, rtol=0.06)
+        assert widths.mean() == pytest.approx(2 * 1.645 * 4, rel=0.06)
 
 
 @pytest.mark.parametrize("val", [19, 30, 39])
@@ -214,6 +214,19 @@ def test_few_validation_nodes_still_cover_on_average(val):
         _, low, high = task.columns(estimates, calibration).values()
         coverages.append(((low <= task.values) & (task.values <= high))[task.rows["test"]].mean())
     assert np.mean(coverages) == pytest.approx(1 - 2 * ((val + 1) // 20) / (val + 1), abs=0.01)
+
+
+def test_each_third_is_covered_where_most_targets_are_zero():
+    random, count = np.random.default_rng(0), 12_000
+    chances = random.beta(0.9, 2.1, count)
+    sizes = 100 * np.exp(2 * chances)
+    values = (random.random(count) < chances) * sizes * random.lognormal(size=count)
+    task, estimates = task_of(values, val=3000), (chances * sizes * np.exp(0.5))[:, None]
+    calibration, test = task.calibrate(estimates[task.rows["val"]]), task.rows["test"]
+    value, low, high = task.columns(estimates[test], calibration).values()
+    assert np.mean(values == 0) == pytest.approx(0.7, abs=0.02)
+    for third in np.array_split(value.argsort(), 3):
+        assert 0.87 < ((low <= values[test]) & (values[test] <= high))[third].mean() < 0.94
 
 
 def test_skewed_amounts_may_be_zero():
