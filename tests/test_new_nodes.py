@@ -5,8 +5,12 @@ import pandas as pd
 import pytest
 import synthetic
 
-from ncgt_jax import Config, NcgtError, fit, from_frames, load
+from ncgt_jax import Config, Graph, NcgtError, fit, from_frames, load
+from ncgt_jax.config import ContextConfig
 from ncgt_jax.describe.excerpts import Cutter
+from ncgt_jax.selector import hubs
+from ncgt_jax.selector.grown import GrowingPageRank
+from ncgt_jax.selector.pagerank import PageRank
 
 SMALL = {"hidden_size": 6, "mlp_size": 7, "layers": 2, "use_labels": True}
 MODELS = {
@@ -46,10 +50,24 @@ def test_new_nodes_come_close_to_the_rebuilt_graph(model):
     found, expected = model.predict_new(new, more), model.predict(new.id, graph=rebuilt)
     assert list(found.id) == ["z", "a", "alone"] and found.split.isna().all()
     gaps = np.abs(probabilities(found) - probabilities(expected)).max(1)
-    assert gaps[2] < 1e-5 and gaps.max() < (
-        1e-5 if model.config.model.architecture == "gcn" else 0.1
-    )
+    assert gaps[2] < 1e-5 and gaps.max() < 2e-3
     assert not np.allclose(probabilities(found), probabilities(model.predict_new(new)), atol=1e-3)
+
+
+@pytest.mark.parametrize("has_hub", [False, True])
+def test_pagerank_with_further_edges_is_that_of_the_grown_graph(has_hub, monkeypatch):
+    monkeypatch.setattr(hubs, "_LEAST_EDGES", 100)
+    random, settings = np.random.default_rng(0), ContextConfig("topological", k=8, solver="push")
+    ends = np.hstack([random.integers(600, size=(2, 1500)), [[0] * 200, range(200)]][: 1 + has_hub])
+    more = np.stack([np.repeat([600, 601, 602, 7], 3), [0, 5, 601, *random.integers(600, size=9)]])
+    added = Graph.of_edges(more, 604).undirected.tocoo()
+    growing, rows = GrowingPageRank(Graph.of_edges(ends, 600), settings), np.r_[600:604, 7]
+    before = growing.top(np.arange(20), 8)
+    (found,) = growing.top_with(added, rows, [8])
+    expected = PageRank(Graph.of_edges(np.hstack([ends, more]), 604), settings).top(rows, 8)
+    np.testing.assert_allclose(found.scores, expected.scores, rtol=0.05 if has_hub else 1e-4)
+    assert has_hub or np.array_equal(found.nodes, expected.nodes)
+    np.testing.assert_equal(growing.top(np.arange(20), 8), before)
 
 
 def test_an_edge_to_nowhere_is_named(model):

@@ -10,6 +10,7 @@ from ncgt_jax.config import ContextConfig
 from ncgt_jax.describe.excerpts import NEW, Cutter, Excerpt
 from ncgt_jax.graph.record import Contexts, Graph, Rows
 from ncgt_jax.learners.interface import Run
+from ncgt_jax.selector.grown import GrowingPageRank
 from ncgt_jax.selector.pagerank import PageRank
 from ncgt_jax.selector.selection import ContextBuilder
 
@@ -67,6 +68,10 @@ class Locality:
     @functools.cached_property
     def pagerank(self) -> PageRank:
         return PageRank(self.graph, self._by_push)
+
+    @functools.cached_property
+    def growing_pagerank(self) -> GrowingPageRank:
+        return GrowingPageRank(self.graph, self._by_push)
 
     @property
     def _by_push(self) -> ContextConfig:

@@ -18,10 +18,13 @@ from ncgt_jax.graph.record import Contexts, Graph, Rows
 from ncgt_jax.graph.related import with_known_labels
 from ncgt_jax.graph.transforms import TRANSFORMS
 from ncgt_jax.learners.interface import Run
+from ncgt_jax.selector.interface import Selector
+from ncgt_jax.selector.methods import Methods
+from ncgt_jax.selector.ranking import Ranking
 from ncgt_jax.selector.selection import ContextBuilder
 
 _log = logging.getLogger(__name__)
-_CANDIDATES_A_SLOT = 2
+_CANDIDATES_A_SLOT = 4
 
 
 def predict_new(
@@ -46,33 +49,56 @@ def predict_new(
 
 
 def _predict(local: Locality, added: Added, origins: Rows, order: Rows) -> Prediction:
-    kept, is_new = _needed(local, origins, added.nodes.num_nodes), origins == NEW
-    places = np.where(is_new, len(kept) + is_new.cumsum() - 1, kept.searchsorted(origins))
+    size, given, is_new = local.graph.num_nodes, added.nodes.num_nodes, origins == NEW
+    numbers, nearest = np.where(is_new, size + is_new.cumsum() - 1, origins), None
+    if _needs_everything(local):
+        kept = np.arange(size)
+    else:
+        old = origins[:given]
+        kept = np.union1d(origins[~is_new], local.cutter.with_neighbours(old[old != NEW]))
+        if local.needs_contexts:
+            nearest, further = _nearest(local, added, numbers)
+            reached = np.r_[nearest.nodes[nearest.mask], further.nodes[further.mask]]
+            kept = np.union1d(kept, reached[reached < size])
+
+    def in_excerpt(nodes: np.ndarray) -> np.ndarray:
+        return np.where(nodes < size, kept.searchsorted(nodes), nodes - size + len(kept))
+
+    places = in_excerpt(numbers)
     excerpt = _attached(local.cutter.cut(kept, spare=int(is_new.sum())), added, places)
-    targets, contexts = places[: added.nodes.num_nodes].astype(np.int32), Contexts.none()
+    targets, contexts = places[:given].astype(np.int32), Contexts.none()
     if local.needs_contexts:
-        # The tolerance that training used, or else that of a graph too large to solve exactly.
-        settings = dataclasses.replace(local.settings, solver="push")
-        if local.selector:
+        settings, selector = local.settings, local.selector
+        if settings.solver == "exact":  # The graph may have outgrown it.
+            settings = dataclasses.replace(settings, solver="auto")
+        if nearest:
+            nodes = np.where(nearest.mask, in_excerpt(nearest.nodes), nearest.nodes).astype(
+                np.int32
+            )
+            found = Methods(excerpt.graph, settings).narrow(targets, nearest._replace(nodes=nodes))
+            selector = Selector(lambda *_: found, "found")
+        elif selector:
             excerpt = _as_a_selector_knows_it(local, excerpt, added, places)
-        builder = ContextBuilder(excerpt.graph, settings, local.selector)
-        contexts = builder.build(targets, cache=False)
-    given = with_known_labels(added.nodes, local.graph, origins[: len(targets)])
-    return local.predict(excerpt, contexts, targets[order], targets, given)
+        contexts = ContextBuilder(excerpt.graph, settings, selector).build(targets, cache=False)
+    known = with_known_labels(added.nodes, local.graph, origins[:given])
+    return local.predict(excerpt, contexts, targets[order], targets, known)
 
 
-def _needed(local: Locality, origins: Rows, given: int) -> Rows:
-    """The old nodes that the given ones touch, and those that could enter their contexts."""
+def _needs_everything(local: Locality) -> bool:
+    """Only a small graph is solved exactly."""
     settings = local.settings
     looks_anywhere = local.selector or settings.method == "semantic" or settings.directed
-    if not local.is_local or (local.needs_contexts and looks_anywhere):
-        return np.arange(local.graph.num_nodes)
-    old = origins[:given]
-    touched = np.union1d(origins[origins != NEW], local.cutter.with_neighbours(old[old != NEW]))
-    if not local.needs_contexts:
-        return touched
-    nearest = local.pagerank.top(touched, _CANDIDATES_A_SLOT * settings.candidates)
-    return np.union1d(touched, nearest.nodes[nearest.mask])
+    is_pushed = settings.solver == "push" and not looks_anywhere
+    return not local.is_local or (local.needs_contexts and not is_pushed)
+
+
+def _nearest(local: Locality, added: Added, numbers: Rows) -> list[Ranking]:
+    """The candidates for each context, and further nodes through which the paths to them run."""
+    edges, size = added.adjacency.maximum(added.adjacency.T).tocoo(), local.graph.num_nodes
+    size = max(size, int(numbers.max()) + 1)
+    edges = sp.coo_array((edges.data, (numbers[edges.row], numbers[edges.col])), (size, size))
+    counts = [local.settings.candidates * each for each in (1, _CANDIDATES_A_SLOT)]
+    return local.growing_pagerank.top_with(edges, numbers[: added.nodes.num_nodes], counts)
 
 
 def _attached(excerpt: Excerpt, added: Added, places: Rows) -> Excerpt:

@@ -1,5 +1,6 @@
 """A graph's edges as strengths, and those among the nodes of a context."""
 
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,6 +43,23 @@ class Edges(NamedTuple):
         rising = np.argsort(nodes).astype(np.uint32)
         _look_up(*self.directed, nodes.astype(np.uint32), rising, found)
         return found
+
+
+class Totals:
+    """Takes the measures that add up over a node's edges. An excerpt's knows of those beyond it."""
+
+    def __init__(self, edges: Edges) -> None:
+        self.edges = edges
+
+    def of(self, name: str, measure: Callable[..., np.ndarray], *values: np.ndarray) -> np.ndarray:
+        """`measure` takes the edges and the `values`, which have a row for each node."""
+        return measure(self.edges, *values)
+
+    def summed(
+        self, name: str, values: Float[np.ndarray, "nodes ..."]
+    ) -> Float[np.ndarray, "nodes ..."]:
+        """Over each node's neighbours, by strength."""
+        return self.of(name, lambda edges, each: edges.undirected @ each, values)
 
 
 def _strengths(adjacency: sp.csr_array, usual: np.ndarray) -> sp.csr_array:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Shaped
 
 from ncgt_jax.graph.record import UNLABELLED, Features, Graph, Rows
 
@@ -22,7 +22,9 @@ class Excerpt(NamedTuple):
     origins: Int[np.ndarray, " nodes"]  # Each node's row in the whole graph, or NEW.
     inherited: Graph  # With only the edges that the whole graph has too.
 
-    def of_origins(self, values: Float[np.ndarray, "whole ..."]) -> Float[np.ndarray, "nodes ..."]:
+    def of_origins(
+        self, values: Shaped[np.ndarray, "whole ..."]
+    ) -> Shaped[np.ndarray, "nodes ..."]:
         """Zeros for new nodes."""
         taken = values[self.origins]
         taken[self.origins == NEW] = 0

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Float
 
-from ncgt_jax.describe.edges import Beyond, Edges
+from ncgt_jax.describe.edges import Totals
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.graph.record import Contexts, Graph
 
@@ -13,11 +13,12 @@ _LOUDEST = 12  # Together, many means are no louder than so many.
 
 
 def neighbour_means(
-    edges: Edges, values: Float[np.ndarray, "nodes width"], fitted: Fitted, beyond: Beyond = 0.0
+    around: Totals, values: Float[np.ndarray, "nodes width"], fitted: Fitted
 ) -> Float[np.ndarray, "nodes twice"]:
     """Over all nodes one and two steps away, so that a hub loses nothing to a context's size."""
-    near = ((edges.undirected @ values + beyond) / edges.totals[:, None]).astype(np.float32)
-    means = np.hstack([near, edges.undirected @ near / edges.totals[:, None]], dtype=np.float32)
+    totals = around.edges.totals[:, None]
+    near = (around.summed("near", values) / totals).astype(np.float32)
+    means = np.hstack([near, around.summed("far", near) / totals], dtype=np.float32)
     centre, deviation = fitted.learn("means", lambda: np.stack([means.mean(0), means.std(0)]))
     means -= centre
     means /= deviation.clip(min=_LEAST_DEVIATION) * max(1, (values.shape[1] / _LOUDEST) ** 0.5)

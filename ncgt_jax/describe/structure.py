@@ -4,25 +4,31 @@ import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Float, Int64, UInt32
 
-from ncgt_jax.describe.edges import Edges
+from ncgt_jax.describe.edges import Edges, Totals
 from ncgt_jax.selector.kernels import as_csr, kernel
 
 
-def structure(edges: Edges) -> Float[np.ndarray, "nodes measures"]:
+def structure(around: Totals) -> Float[np.ndarray, "nodes measures"]:
     """Degree, strength, share of outgoing edges, clustering, neighbours' degree, and inflow."""
-    _, undirected, degrees, totals = edges
-    outgoing = np.diff(edges.directed.indptr).astype(float)
-    incoming = np.bincount(edges.directed.indices, minlength=len(degrees))
+    *_, degrees, totals = around.edges
+    outgoing, incoming, closed = around.of("counts", _counts).T
     measures = (
         degrees,
         totals / degrees.clip(min=1),
         (outgoing + 1) / (outgoing + incoming + 2),
-        2 * triangles(undirected) / (degrees * (degrees - 1)).clip(min=1),
-        undirected @ np.log1p(degrees) / totals,
-        undirected @ (1 / totals),
+        2 * closed / (degrees * (degrees - 1)).clip(min=1),
+        around.summed("degrees", np.log1p(degrees)) / totals,
+        around.summed("inflow", 1 / totals),
     )
     # Many nodes tie, and the order of a sum must not rank them.
     return np.column_stack(measures).round(4).astype(np.float32)
+
+
+def _counts(edges: Edges) -> Int64[np.ndarray, "nodes 3"]:
+    """Of each node's edges out, its edges in, and its triangles."""
+    outgoing = np.diff(edges.directed.indptr).astype(np.int64)
+    incoming = np.bincount(edges.directed.indices, minlength=len(outgoing))
+    return np.column_stack([outgoing, incoming, triangles(edges.undirected)])
 
 
 def triangles(undirected: sp.csr_array) -> Int64[np.ndarray, " nodes"]:

@@ -6,7 +6,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from ncgt_jax.config import Config
-from ncgt_jax.describe.edges import Beyond
 from ncgt_jax.describe.excerpts import Excerpt
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.interface import Summariser, Summary
@@ -21,7 +20,7 @@ _DECIMALS = 5  # Taking a label out of a sum leaves a rounding error, which a tr
 class NodeSummariser(Summariser):
     def __init__(self, graph: Graph, config: Config, fitted: Fitted, known: Known | None) -> None:
         self._use_features, self._fitted, self._known = config.model.use_features, fitted, known
-        self._nodes = NodeTables.of(graph, self._use_features, fitted)
+        self._graph, self._nodes = graph, NodeTables.of(graph, self._use_features, fitted)
         self._labels = known and NearbyLabels(known, self._nodes.edges)
 
     def summary(self, anchors: Anchors) -> Summary:
@@ -47,10 +46,9 @@ class NodeSummariser(Summariser):
         return Summary(stack(parts)[np.argsort(order)])
 
     def on_excerpts(self) -> Callable[[Excerpt, Known | None, Rows], Summary]:
-        surroundings = Surroundings(self._nodes, self._known, self._use_features, self._fitted)
+        surroundings = Surroundings(self._graph, self._known, self._use_features, self._fitted)
 
         def summary(excerpt: Excerpt, known: Known | None, rows: Rows) -> Summary:
-            beyond: Beyond
             nodes, beyond = surroundings.describe(excerpt)
             return _summary(nodes, known and NearbyLabels(known, nodes.edges, beyond), rows)
 

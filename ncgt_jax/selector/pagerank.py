@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 import scipy.sparse as sp
-from jaxtyping import Float, Float32, Integer
+from jaxtyping import Float, Float32
 
 from ncgt_jax.config import ContextConfig
 from ncgt_jax.graph.record import Graph, Rows
@@ -31,7 +31,7 @@ class PageRank:
             self._scale = np.ones(graph.num_nodes)
         else:
             self._walk = sp.csr_array(sp.diags_array(1 / degrees) @ adjacency)
-            self._scale = degrees ** (-0.5 if config.normalization == "symmetric" else -1.0)
+            self._scale = self._scale_of(degrees)
         self._walk.sort_indices()
         self._shortcuts: dict[int, Edges] = {}  # By reach.
 
@@ -44,10 +44,8 @@ class PageRank:
             ranking.sort(slice(None))
             return ranking
 
-        reach = max(count, ranked_by_epsilon(self._config.epsilon))
-        if reach not in self._shortcuts:
-            self._shortcuts[reach] = self._from_hubs(reach)
-        return self._pushed(rows, count, reach, self._up_to_hubs, self._shortcuts[reach])[0]
+        reach, shortcuts = self._shortcuts_for(count)
+        return self._pushed(rows, count, reach, self._up_to_hubs, shortcuts)[0]
 
     def row(self, source: int) -> Float[np.ndarray, " nodes"]:
         """A whole row of S, to about 1e-7, by its power series."""
@@ -56,6 +54,16 @@ class PageRank:
             mass = (1 - alpha) * (mass @ self._walk)
             mass[source] += alpha
         return mass * self._scale / self._scale[source]
+
+    def _scale_of(self, degrees: Float[np.ndarray, " nodes"]) -> Float[np.ndarray, " nodes"]:
+        return degrees ** (-0.5 if self._config.normalization == "symmetric" else -1.0)
+
+    def _shortcuts_for(self, count: int) -> tuple[int, Edges]:
+        """With how many nodes a push must reach."""
+        reach = max(count, ranked_by_epsilon(self._config.epsilon))
+        if reach not in self._shortcuts:
+            self._shortcuts[reach] = self._from_hubs(reach)
+        return reach, self._shortcuts[reach]
 
     def _solve(self, source: int) -> Float32[np.ndarray, " nodes"]:
         # One source a solve: in a block, rounding would depend on the other rows.
@@ -98,24 +106,24 @@ class PageRank:
     def _up_to_hubs(self) -> Edges:
         """Mass stops at a hub. S is linear, so the hub's own row says where it would have gone."""
         walk = without_rows(self._walk, hubs_of(self._walk))
-        return self._per_link(walk, walk.indptr)
+        return self._per_link(walk, walk)
 
     def _from_hubs(self, reach: int) -> Edges:
         """Edges from each hub to itself and to its best nodes, with all that arrives at each."""
         hubs, shortcuts = hubs_of(self._walk), sp.csr_array(self._walk.shape)
         if len(hubs):
-            walk, none = (self._per_link(each, each.indptr) for each in (self._walk, shortcuts))
-            count = min(reach + 1, len(self._scale))  # One of them may be the source itself.
+            walk, none = (self._per_link(each, each) for each in (self._walk, shortcuts))
+            count = min(reach + 1, self._walk.shape[0])  # One of them may be the source itself.
             best, own = self._pushed(hubs, count, count, walk, none)
             starts = np.r_[hubs, np.repeat(hubs, best.mask.sum(1))]
             ends, scores = np.r_[hubs, best.nodes[best.mask]], np.r_[own, best.scores[best.mask]]
             arriving = scores * self._scale[starts] / self._scale[ends] / self._config.alpha
             shortcuts = sp.csr_array((arriving, (starts, ends)), self._walk.shape)
-        return self._per_link(shortcuts, self._up_to_hubs.indptr)
+        return self._per_link(shortcuts, without_rows(self._walk, hubs))
 
-    def _per_link(self, mass: sp.csr_array, indptr: Integer[np.ndarray, " nodes_and_one"]) -> Edges:
-        """`indptr` is that of the walk which push will follow."""
-        links = np.maximum(np.diff(indptr), 1)
+    def _per_link(self, mass: sp.csr_array, walk: sp.csr_array) -> Edges:
+        """`walk` is the one that push will follow."""
+        links, (indptr, indices, _) = np.maximum(np.diff(walk.indptr), 1), as_csr(mass)
         weights = (mass.data / links[mass.indices]).astype(np.float32)
-        gains = (links * self._scale).astype(np.float32)[mass.indices]
-        return Edges(*as_csr(mass)[:2], weights, gains)
+        gains = (links * self._scale[: len(links)]).astype(np.float32)[mass.indices]
+        return Edges(indptr[:-1].copy(), indptr[1:], indices, weights, gains)

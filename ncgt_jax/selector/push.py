@@ -19,11 +19,12 @@ _FIBONACCI = 2654435761  # 2³² over the golden ratio: it spreads runs of node 
 
 
 class Edges(NamedTuple):
-    """CSR arrays for push, which holds residuals divided by link counts: its threshold is then
+    """Lists of edges for push, which holds residuals divided by link counts: its threshold is then
     one number.
     """
 
-    indptr: UInt32[np.ndarray, " nodes_and_one"]
+    starts: UInt32[np.ndarray, " nodes"]  # Of each node's edges.
+    stops: UInt32[np.ndarray, " nodes"]
     indices: UInt32[np.ndarray, " edges"]
     weights: Float32[np.ndarray, " edges"]
     # What turns the far end's residual into a score. Here it is read in sequence, where a table
@@ -44,7 +45,7 @@ def push(
     own_scores: Float32[np.ndarray, " rows"],
 ) -> None:
     """Fills the last three. A source that outgrows the table starts again in a larger one."""
-    nodes, left = len(walk.indptr) - 1, np.ones(len(sources), np.bool_)
+    nodes, left = len(walk.starts), np.ones(len(sources), np.bool_)
     job = alpha, epsilon, reach, sources, factors, left, top_nodes, top_scores, own_scores
     bits = int(1 / max(epsilon, 1 / nodes)).bit_length()
     while left.any():
@@ -76,7 +77,8 @@ def _slot_for(
 
 @kernel
 def _push(
-    indptr: UInt32[np.ndarray, " nodes_and_one"],
+    firsts: UInt32[np.ndarray, " nodes"],
+    lasts: UInt32[np.ndarray, " nodes"],
     indices: UInt32[np.ndarray, " edges"],
     weights: Float32[np.ndarray, " edges"],
     gains: Float32[np.ndarray, " edges"],
@@ -107,7 +109,7 @@ def _push(
         if not left[row]:
             continue
         source = sources[row]
-        links = max(1.0, float(indptr[source + 1] - indptr[source]))
+        links = max(1.0, float(lasts[source] - firsts[source]))
         threshold = np.float32(min(epsilon, _HUB_RESOLUTION / links))
         own = reached[0] = active[0] = _slot_for(source, owners, residual, multiplier, shift)
         residual[own] = 1 / links
@@ -122,7 +124,7 @@ def _push(
             # On a large graph these reads miss the cache. In a loop of their own they overlap.
             for place in range(num_active):
                 node = owners[active[place]]
-                starts[place], stops[place] = indptr[node], indptr[node + 1]
+                starts[place], stops[place] = firsts[node], lasts[node]
             num_upcoming = np.uint64(0)
             for place in range(num_active):
                 start, stop = starts[place], stops[place]
@@ -150,7 +152,7 @@ def _push(
         for place in range(num_pushed):
             residual[pushed[place]] += settled[pushed[place]]
             settled[pushed[place]] = 0
-        if fits and len(shortcuts[1]):
+        if fits and len(shortcuts[2]):
             table = owners, residual, room, multiplier, shift
             num_reached, fits = _pass_on(*shortcuts, *table, reached, reached_gains, num_reached)
         nodes, scores = top_nodes[row], top_scores[row]
@@ -166,7 +168,8 @@ def _push(
 
 @kernel
 def _pass_on(
-    indptr: UInt32[np.ndarray, " nodes_and_one"],
+    firsts: UInt32[np.ndarray, " nodes"],
+    lasts: UInt32[np.ndarray, " nodes"],
     indices: UInt32[np.ndarray, " edges"],
     weights: Float32[np.ndarray, " edges"],
     gains: Float32[np.ndarray, " edges"],
@@ -184,7 +187,7 @@ def _pass_on(
     """
     held = []
     for slot in reached[:count]:  # Set aside first, since what one hub sends another is final.
-        start, stop = indptr[owners[slot]], indptr[owners[slot] + 1]
+        start, stop = firsts[owners[slot]], lasts[owners[slot]]
         if start < stop:
             held.append((start, stop, residual[slot]))
             residual[slot] = _VISITED

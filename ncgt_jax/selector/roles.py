@@ -1,5 +1,7 @@
 """Weisfeiler-Lehman roles. A colour is a hash, so it means the same in every graph."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Int32, UInt64
@@ -7,13 +9,17 @@ from jaxtyping import Int32, UInt64
 UNSEEN_ROLE = 0
 
 
-def colours(undirected: sp.csr_array, rounds: int) -> UInt64[np.ndarray, " nodes"]:
-    """Each round hashes a node's colour with the multiset of its neighbours' colours."""
+def colours(undirected: sp.csr_array, rounds: int, beyond: Any = 0) -> UInt64[np.ndarray, " nodes"]:
+    """Each round hashes a node's colour with the multiset of its neighbours' colours.
+
+    For one round on an excerpt, `beyond` counts each node's neighbours outside it.
+    """
     colour = np.zeros(undirected.shape[0], np.uint64)
     for _ in range(rounds):
         running = np.zeros(undirected.nnz + 1, np.uint64)
         np.cumsum(_scramble(colour)[undirected.indices], out=running[1:])
-        colour = _scramble(_scramble(~colour) + np.diff(running[undirected.indptr]))
+        sums = np.diff(running[undirected.indptr]) + np.uint64(beyond) * _scramble(colour * 0)
+        colour = _scramble(_scramble(~colour) + sums)
     return colour
 
 

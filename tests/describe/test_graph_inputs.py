@@ -12,7 +12,7 @@ from synthetic import plain_graph, tangled_links
 from ncgt_jax import Config
 from ncgt_jax.config.registry import ARCHITECTURES
 from ncgt_jax.describe import labels
-from ncgt_jax.describe.edges import Edges
+from ncgt_jax.describe.edges import Edges, Totals
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.labels import Known, NearbyLabels
 from ncgt_jax.describe.neighbours import neighbour_means
@@ -93,7 +93,7 @@ def test_structure_against_networkx(seed, nodes):
         drawn.walk @ np.log1p(degrees),
         drawn.walk.sum(0),
     )
-    np.testing.assert_allclose(structure(drawn.edges), np.column_stack(expected), atol=2e-4)
+    np.testing.assert_allclose(structure(Totals(drawn.edges)), np.column_stack(expected), atol=2e-4)
 
 
 @given(seeds, sizes)
@@ -102,9 +102,13 @@ def test_neighbour_means_are_those_of_one_and_two_steps(seed, nodes):
     values, edges = drawn.random.uniform(-1, 1, (nodes, 3)), drawn.edges
     expected = np.hstack([drawn.walk @ values, drawn.walk @ drawn.walk @ values])
     unscaled = Fitted(means=np.stack([np.zeros(6), np.ones(6)]))
-    np.testing.assert_allclose(neighbour_means(edges, values, unscaled), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        neighbour_means(Totals(edges), values, unscaled), expected, atol=1e-5
+    )
     standard = ((expected - expected.mean(0)) / expected.std(0)).clip(-4, 4)
-    np.testing.assert_allclose(neighbour_means(edges, 1000 * values, Fitted()), standard, atol=1e-3)
+    np.testing.assert_allclose(
+        neighbour_means(Totals(edges), 1000 * values, Fitted()), standard, atol=1e-3
+    )
 
 
 @each_form

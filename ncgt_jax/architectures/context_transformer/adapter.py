@@ -34,7 +34,7 @@ class ContextTransformerArchitecture(Architecture):
 
     def excerpt_feeds(self, whole: Graph, known: Known | None) -> ExcerptFeeds:
         model = self.config.model
-        surroundings = Surroundings(self._described(whole), known, model.use_features, self.fitted)
+        surroundings = Surroundings(whole, known, model.use_features, self.fitted)
 
         def feed(excerpt: Excerpt, contexts: Contexts, known: Known | None) -> ContextFeed:
             described, labels_beyond = surroundings.describe(excerpt)

@@ -8,7 +8,7 @@ from ncgt_jax.architectures.graph_bert.network import GraphBert
 from ncgt_jax.architectures.interface import Architecture, ExcerptFeeds, Weights
 from ncgt_jax.architectures.outputs import Head
 from ncgt_jax.config import Config
-from ncgt_jax.describe.excerpts import NEW, Excerpt
+from ncgt_jax.describe.excerpts import Excerpt
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.describe.neighbours import shares_of
@@ -53,14 +53,12 @@ class GraphBertArchitecture(Architecture):
         return not (model.residual == "propagated" or has_far_roles or is_structural)
 
     def excerpt_feeds(self, whole: Graph, known: Known | None) -> ExcerptFeeds:
-        old_colours = self._colours(whole)
+        degrees, rounds = np.diff(whole.undirected.indptr), self.config.context.role_rounds
 
         def feed(excerpt: Excerpt, contexts: Contexts, known: Known | None) -> ContextFeed:
-            graph, origins, _ = excerpt
-            found = self._colours(graph)
-            if self.is_local:
-                found = np.where(origins == NEW, found, old_colours[origins])
-            return self._feed(graph, contexts, found, known)
+            beyond = excerpt.of_origins(degrees) - np.diff(excerpt.inherited.undirected.indptr)
+            found = colours(excerpt.graph.undirected, rounds, beyond)
+            return self._feed(excerpt.graph, contexts, found, known)
 
         return feed
 
