@@ -25,7 +25,9 @@ command=("${PYTHON:-python}" -m ncgt_jax.sweep "--shard=$shard")
 [[ -z ${SLURM_GPUS_ON_NODE:-} ]] || command+=(--config.runtime.platform=gpu)
 
 status=0
-srun ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} "${command[@]}" "$@" || status=$?
+# Without --export=ALL, a step inherits sbatch's --export, and loses what was set here.
+srun --export=ALL ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} \
+    "${command[@]}" "$@" || status=$?
 if ((status == 75 && ${SLURM_RESTART_COUNT:-0} < ${NCGT_MOST_REQUEUES:-20})); then
     scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
 fi
