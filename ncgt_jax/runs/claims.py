@@ -1,6 +1,7 @@
 """A folder that belongs to one job: a versioned manifest says which, and a lock guards it."""
 
 import contextlib
+import errno
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -74,11 +75,28 @@ def _difference(name: str, theirs: Any, ours: Any) -> str:
 
 
 @contextlib.contextmanager
-def exclusive(lock_file: Path) -> Iterator[None]:
-    """The system releases the lock when its process dies, however it dies."""
+def locked(lock_file: Path, *, wait: bool) -> Iterator[bool]:
+    """Yields whether it got the lock, which the system releases however the process dies."""
+    # A soft lock is a marker file, which a killed job would leave behind.
+    lock = filelock.FileLock(lock_file, fallback_to_soft=False)
     try:
-        lock = filelock.FileLock(lock_file).acquire(timeout=0)
-    except filelock.Timeout as error:
-        raise NcgtError(f"Another process is still working in {lock_file.parent}.") from error
-    with lock:
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(blocking=wait)
+    except OSError as error:
+        if error.errno != errno.ENOSYS:
+            raise
+        raise NcgtError(
+            f"The file system of {lock_file.parent} has no file locks. Choose another --workdir."
+        ) from error
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def exclusive(lock_file: Path) -> Iterator[None]:
+    with locked(lock_file, wait=False) as is_ours:
+        if not is_ours:
+            raise NcgtError(f"Another process is still working in {lock_file.parent}.")
         yield

@@ -1,11 +1,8 @@
 """A sweep's folder: a file for each finished cell, which any number of jobs can add to."""
 
-import contextlib
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
-
-import filelock
 
 from ncgt_jax.config import Config
 from ncgt_jax.config.schema import sections_except
@@ -50,20 +47,13 @@ class SweepFolder:
             {"settings": config.changed(*_SECTIONS), "method": claims.METHOD} | record,
         )
 
-    @contextlib.contextmanager
-    def try_to_take(self, config: Config) -> Iterator[bool]:
+    def try_to_take(self, config: Config) -> AbstractContextManager[bool]:
         """Yields whether this job got the cell, or another is working on it."""
-        lock = filelock.FileLock(self.path / ".locks" / self._file(config).stem)
-        with contextlib.suppress(filelock.Timeout):
-            lock.acquire(timeout=0)
-        try:
-            yield lock.is_locked
-        finally:
-            lock.release()
+        return claims.locked(self.path / ".locks" / self._file(config).stem, wait=False)
 
-    def tabulating(self) -> filelock.BaseFileLock:
+    def tabulating(self) -> AbstractContextManager[bool]:
         """One job at a time, so that the last to finish writes the whole table."""
-        return filelock.FileLock(self.path / ".locks" / "tables")
+        return claims.locked(self.path / ".locks" / "tables", wait=True)
 
     def merge(self, other: Path) -> None:
         """Copies in the finished cells of another folder of the same sweep."""

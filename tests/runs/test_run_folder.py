@@ -1,7 +1,9 @@
 import dataclasses
+import errno
 import gc
 import json
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from ncgt_jax import NcgtError, fit, load
 from ncgt_jax.learners.train import Train
 from ncgt_jax.runs import claims, inputs
+from ncgt_jax.runs.sweep_folder import SweepFolder, sweep_identity
 
 
 @pytest.fixture
@@ -76,3 +79,13 @@ def test_huge_features_are_referred_to(tiny_graph, tiny_config, tiny_run, tmp_pa
     (tmp_path / "huge.npy").unlink()
     with pytest.raises(NcgtError, match=r"huge.npy, and that file is missing"):
         load(tmp_path / "run")
+
+
+def test_a_file_system_without_locks_is_refused(tiny_graph, tiny_config, tmp_path, monkeypatch):
+    sweep = SweepFolder(tmp_path / "sweep", sweep_identity(tiny_config, ["train"]))
+    monkeypatch.setattr("fcntl.flock", mock.Mock(side_effect=OSError(errno.ENOSYS, "no")))
+    with pytest.raises(NcgtError, match="has no file locks"):
+        fit(tiny_graph, tiny_config, workdir=tmp_path / "run")
+    for lock in sweep.try_to_take(tiny_config), sweep.tabulating():
+        with pytest.raises(NcgtError, match="has no file locks"), lock:
+            pass
