@@ -10,6 +10,8 @@ import sys
 import types
 from typing import TYPE_CHECKING, Any
 
+from ncgt_jax import forks  # Now, so that it sees every fork.
+
 if TYPE_CHECKING:
     from ncgt_jax.api import fit, forecast, load, pretrain
     from ncgt_jax.config import Config, load_config

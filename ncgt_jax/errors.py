@@ -17,3 +17,6 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 class Interrupted(BaseException):
     """A signal stopped the job. It can arise anywhere, so `except Exception` must not catch it."""
+
+    def __init__(self, text: str = "Stopped by a signal. Run the same command to resume.") -> None:
+        super().__init__(text)

@@ -9,6 +9,9 @@ from jaxtyping import Shaped
 
 from ncgt_jax.errors import Interrupted, NcgtError
 
+stop_signals: list[int] = []  # Those that a command has received.
+_FINE, _STOPPED, _FAILED = np.arange(3, dtype=np.int32)
+
 
 def process_index() -> int:
     return sys.modules["jax"].process_index() if _has_peers() else 0
@@ -23,15 +26,25 @@ def from_all(values: Shaped[np.ndarray | np.generic, "*shape"]) -> Shaped[np.nda
     return multihost_utils.process_allgather(values)
 
 
+def stop_if_asked() -> bool:
+    """For long work inside `together`, which tells the other processes."""
+    if stop_signals:
+        raise Interrupted
+    return False
+
+
 @contextlib.contextmanager
 def together() -> Iterator[None]:
-    """Waits for every process at the end. If one refused its input, all stop."""
+    """Waits for every process at the end. If one refused its input or got a signal, all stop."""
     try:
         yield
-    except (NcgtError, Interrupted):
-        from_all(np.int32(1))
+    except (NcgtError, Interrupted) as error:
+        from_all(_STOPPED if isinstance(error, Interrupted) else _FAILED)
         raise
-    if from_all(np.int32(0)).any():
+    worst = from_all(_STOPPED if stop_signals else _FINE).max()
+    if worst == _STOPPED:
+        raise Interrupted
+    if worst == _FAILED:
         raise NcgtError("Another process of this job stopped with an error; see its message.")
 
 

@@ -20,6 +20,7 @@ from ncgt_jax.config.schema import SETTINGS, require_setting
 from ncgt_jax.errors import Interrupted, NcgtError, did_you_mean
 from ncgt_jax.graph.record import Graph
 from ncgt_jax.machine import STOP_SIGNALS
+from ncgt_jax.processes import stop_signals
 from ncgt_jax.storage import file_digests
 
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL. The SLURM scripts requeue on it.
@@ -134,12 +135,13 @@ class Command:
     def run(self, main: Callable[["Command"], None]) -> NoReturn:
         # Imports and tracing make millions of objects that live on; rescanning them is slow.
         gc.set_threshold(200_000, 50, 100)
-        _silence_abandoned_reads()
-        for number in STOP_SIGNALS:
-            signal.signal(number, _stop)
+        sys.unraisablehook = _report_dropped
+        logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # Orbax's abandoned reads.
         try:
-            self._parse(sys.argv)
             self.member = peers.membership() if self._joins_peers else None
+            for number in STOP_SIGNALS:
+                signal.signal(number, self._stop)
+            self._parse(sys.argv)
             level = logging.DEBUG if self.flags.verbose else logging.INFO
             _show_log(logging.WARNING if self.member and self.member.number else level)
             main(self)
@@ -150,12 +152,20 @@ class Command:
         except MemoryError as error:
             _exit(1, f"Error: out of memory. {error}")
         except Exception as error:
+            if stop_signals and not self.member:  # Compiled code made another error of ours.
+                _exit(EXIT_RESUMABLE, str(Interrupted()))
             if not (fault := self._diagnosis(error)):
                 raise
             cause = " ".join(str(error).split())
             _exit(1, f"Error: {fault} Cause: {cause}", wait_for_peers=False)
         gc.freeze()  # Spares the interpreter a last, useless collection.
         sys.exit(0)
+
+    def _stop(self, number: int, _: object) -> None:
+        """One of several processes goes on until all have agreed, or the rest would wait for it."""
+        stop_signals.append(number)
+        if not self.member:
+            raise Interrupted
 
     def _diagnosis(self, error: Exception) -> str | None:
         """For the failures that are not bugs, which JAX tells apart only by their text."""
@@ -238,19 +248,13 @@ def _show_log(level: int) -> None:
     log.propagate = False
 
 
-def _silence_abandoned_reads() -> None:
-    """Orbax raises one failed read of a damaged checkpoint; each other would print a traceback."""
-
-    def report(unraisable: Any) -> None:
-        if "Event loop is closed" not in str(unraisable.exc_value):
-            sys.__unraisablehook__(unraisable)
-
-    sys.unraisablehook = report
-    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
-
-
-def _stop(number: int, _: object) -> None:
-    raise Interrupted(f"Stopped by {signal.Signals(number).name}. Run the same command to resume.")
+def _report_dropped(unraisable: Any) -> None:
+    """Python drops what is raised in a finaliser, or in JAX's callback for garbage collection."""
+    if isinstance(unraisable.exc_value, Interrupted):
+        _exit(EXIT_RESUMABLE, str(unraisable.exc_value))
+    # Orbax raises one failed read of a damaged checkpoint; each other would print a traceback.
+    if "Event loop is closed" not in str(unraisable.exc_value):
+        sys.__unraisablehook__(unraisable)
 
 
 def _exit(code: int, message: str, *, wait_for_peers: bool = True) -> NoReturn:

@@ -2,16 +2,15 @@
 
 import os
 import re
-import signal
 import sys
 from typing import NamedTuple
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.machine import STOP_SIGNALS
 
 _VARIABLES = "NCGT_COORDINATOR", "NCGT_NUM_PROCESSES", "NCGT_PROCESS_ID"
-_SECONDS_OF_SILENCE = 15  # After which a peer counts as dead.
+_SECONDS_OF_SILENCE = "100"  # After which a peer counts as dead, though it may only be suspended.
 _SECONDS_TO_JOIN = 600  # Each reads the graph first.
+_SECONDS_TO_LEAVE = 15
 # How Gloo, NCCL and JAX's coordinator word a connection that was made and then broke.
 _LOSS = re.compile(
     r"(closed|reset) by (remote )?peer|broken pipe|socket (unexpectedly )?closed"
@@ -24,6 +23,7 @@ class Membership(NamedTuple):
     coordinator: str
     processes: int
     number: int
+    seconds_of_silence: int
 
 
 def membership() -> Membership | None:
@@ -37,7 +37,10 @@ def membership() -> Membership | None:
         raise NcgtError(
             f"Several processes need HOST:PORT, their count, and a number below it, not {given}."
         )
-    return Membership(coordinator, int(count), int(number))
+    silence = os.environ.get("NCGT_PEER_TIMEOUT") or _SECONDS_OF_SILENCE
+    if not re.fullmatch(r"[1-9]\d{0,5}", silence):
+        raise NcgtError(f"NCGT_PEER_TIMEOUT must be from 1 to 999999 seconds, not {silence!r}.")
+    return Membership(coordinator, int(count), int(number), int(silence))
 
 
 def join(member: Membership) -> None:
@@ -45,21 +48,19 @@ def join(member: Membership) -> None:
 
     # On JAX 0.12 the processes deadlock if one loads a program that another compiles.
     jax.config.update("jax_enable_compilation_cache", False)
-    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
-    is_loopback = member.coordinator.startswith(("127.", "localhost:"))
+    jax.config.update("jax_enable_preemption_service", False)  # It would take SIGTERM for itself.
     jax.distributed.initialize(
         member.coordinator,
         member.processes,
         member.number,
         # Detection may contact cloud services, and under SLURM gives a task only one GPU.
         cluster_detection_method="deactivate",
-        coordinator_bind_address=member.coordinator if is_loopback else None,
+        # It has no authentication, and by default listens on every interface.
+        coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", member.coordinator),
         initialization_timeout=_SECONDS_TO_JOIN,
-        heartbeat_timeout_seconds=_SECONDS_OF_SILENCE,
-        shutdown_timeout_seconds=_SECONDS_OF_SILENCE,
+        heartbeat_timeout_seconds=member.seconds_of_silence,
+        shutdown_timeout_seconds=_SECONDS_TO_LEAVE,
     )
-    for number, handler in handlers.items():  # JAX has just taken SIGTERM for itself.
-        signal.signal(number, handler)
 
 
 def _is_joined() -> bool:

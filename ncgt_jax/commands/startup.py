@@ -41,15 +41,16 @@ def start_jax(runtime: RuntimeConfig | None = None, member: peers.Membership | N
     with timed("import"):
         import jax
 
+        from ncgt_jax.architectures.hardware import REPEATABLE_FLAGS, require_one_nccl
+
     flags = os.environ.get("XLA_FLAGS", "")
     if jax.__version_info__ < (0, 11) and not importlib.util.find_spec("jax_plugins"):
         # The lower level compiles sooner, for code as fast. It would also apply to an
         # accelerator, which comes as a plugin.
         _add_flags("--xla_backend_optimization_level=1 --xla_cpu_prefer_vector_width=512")
     if runtime.repeatable:
-        # A GPU otherwise multiplies float32 as TF32, and adds a scatter's terms in any order.
-        jax.config.update("jax_default_matmul_precision", "highest")
-        _add_flags("--xla_gpu_exclude_nondeterministic_ops=true")
+        jax.config.update("jax_default_matmul_precision", "highest")  # Not TF32, on a GPU.
+        _add_flags(" ".join(REPEATABLE_FLAGS))
     if runtime.platform == "cpu":
         jax.config.update("jax_platforms", "cpu")
     if runtime.cpu_devices or not (jax.config.jax_num_cpu_devices > 0 or "device_count" in flags):  # type: ignore[attr-defined]
@@ -69,6 +70,7 @@ def start_jax(runtime: RuntimeConfig | None = None, member: peers.Membership | N
             "A GPU was requested, and JAX sees none. Install the GPU build with "
             'pip install ".[cuda12]" or ".[cuda13]", or set the platform to auto or cpu.'
         )
+    require_one_nccl()
     processes = f", in {member.processes} processes" if member else ""
     _log.info("Devices: %d × %s%s", jax.device_count(), jax.devices()[0].device_kind, processes)
 

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from jaxtyping import Float
 
 from ncgt_jax.config import TreesConfig
+from ncgt_jax.forks import refuse_if_forked
 from ncgt_jax.graph.record import Features
 from ncgt_jax.machine import usable_cores
 from ncgt_jax.tasks.interface import Task
@@ -65,6 +66,7 @@ class Boosting:
         is_late: Callable[[], bool],
     ) -> list[Grown]:
         """Boosters take a core each, as the threads of one wait for each other at every split."""
+        refuse_if_forked("LightGBM")
         at_once, stop = min(usable_cores(), self.count), threading.Event()
 
         def finish(number: int) -> Grown:
@@ -160,6 +162,7 @@ class Boosting:
 def logits_of(
     boosters: list[lightgbm.Booster], rows: Features, task: Task
 ) -> Float[np.ndarray, "examples outputs"]:
+    refuse_if_forked("LightGBM")
     rows = _for_lightgbm(rows)
     threads = usable_cores() if rows.shape[0] > 1000 else 1
     raw = [each.predict(rows, raw_score=True, num_threads=threads) for each in boosters]

@@ -15,7 +15,7 @@ from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.record import Anchors, Contexts, Graph, Rows
-from ncgt_jax.processes import together
+from ncgt_jax.processes import stop_if_asked, together
 from ncgt_jax.progress import timed
 from ncgt_jax.runs.checkpoints import Best, Snapshot
 from ncgt_jax.runs.folder import RunFolder
@@ -42,7 +42,8 @@ def select(
         blocks = builder.blocks(rows)
         if jax.process_count() > 1:
             with together():  # Each fills its share of the cache, and then reads all of it.
-                builder.build_blocks(blocks[jax.process_index() :: jax.process_count()])
+                share = blocks[jax.process_index() :: jax.process_count()]
+                builder.build_blocks(share, must_stop=stop_if_asked)
         built = builder.build_blocks(blocks, must_stop=must_stop)
     if len(built) < len(blocks):
         return None

@@ -19,10 +19,11 @@ from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.interface import Summariser, Summary
 from ncgt_jax.describe.labels import Known
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.forks import refuse_if_forked
 from ncgt_jax.graph.record import Anchors, Contexts, Graph, Rows
 from ncgt_jax.learners.boosting import STYLES, Boosting, Grown, Split, logits_of
 from ncgt_jax.learners.interface import Learner, Run
-from ncgt_jax.processes import from_all, together
+from ncgt_jax.processes import from_all, stop_if_asked, together
 from ncgt_jax.progress import Progress, timed
 from ncgt_jax.runs.folder import RunFolder
 from ncgt_jax.runs.inputs import Inputs
@@ -127,6 +128,7 @@ class Trees(Predictor):
 
     @functools.cached_property
     def _boosters(self) -> list[list[lightgbm.Booster]]:
+        refuse_if_forked("LightGBM")
         return [
             [lightgbm.Booster(model_str=each.text) for each in seed] for seed in self.grown.values()
         ]
@@ -154,6 +156,7 @@ def grow(task: Task, config: Config, folder: RunFolder | None, deadline: Deadlin
             if folder:
                 _write(folder, seed, number, grown)
             progress.advance(grown.is_done, f"{len(grown.losses):,} rounds")
+            stop_if_asked()
 
         for seed in config.train.seeds:
             if trees.grown and deadline.is_within(2 * reserve):

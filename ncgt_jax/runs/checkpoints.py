@@ -20,6 +20,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.forks import refuse_if_forked
 from ncgt_jax.runs import version_1
 from ncgt_jax.storage import fingerprint, write_json
 
@@ -60,6 +61,7 @@ def _root_logger_kept() -> Iterator[None]:
 @_root_logger_kept()
 def save(folder: Path, snapshot: Snapshot) -> None:
     """Every process calls this. Older checkpoints go once the new one has been read back."""
+    refuse_if_forked("JAX")
     from orbax.checkpoint import v1 as ocp
 
     best = {seed: best._asdict() for seed, best in snapshot.best.items()}
@@ -94,6 +96,7 @@ def save(folder: Path, snapshot: Snapshot) -> None:
 @_root_logger_kept()
 def restore(folder: Path) -> Snapshot:
     """The newest checkpoint, or an empty snapshot if there is none."""
+    refuse_if_forked("JAX")
     if not (number := _agreed(_newest(folder))):
         return Snapshot()
     path = folder / str(number)

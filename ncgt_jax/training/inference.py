@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from ncgt_jax.architectures.hardware import device_memory
+from ncgt_jax.architectures.hardware import device_memory, jax_work
 from ncgt_jax.architectures.interface import Feed, Weights, as_variables
 from ncgt_jax.architectures.outputs import Outputs
 from ncgt_jax.architectures.packing import pad_rows
@@ -33,7 +33,8 @@ def infer(network: Any, feed: Feed, models: Sequence[Weights], rows: Anchors) ->
     """
     devices = jax.local_device_count()
     count = min(working_examples(feed.floats_per_example, device_memory()), feed.chunk)
-    shared, models = on_every_device(feed.shared), on_every_device(list(models))
+    with jax_work():
+        shared, models = on_every_device(feed.shared), on_every_device(list(models))
 
     def batches() -> Iterator[tuple[int, Any]]:
         for first in range(0, len(rows), devices * count):
@@ -46,9 +47,9 @@ def infer(network: Any, feed: Feed, models: Sequence[Weights], rows: Anchors) ->
 
     with Progress("Predicting", len(rows), "examples") as progress:
         for real, batch in prefetched(batches()):
-            outputs = stack(
-                jax.device_get([_forward(network)(weights, shared, batch) for weights in models])
-            )
+            with jax_work():  # Not around the yield, where the caller's own code runs.
+                by_model = [_forward(network)(weights, shared, batch) for weights in models]
+                outputs = stack(jax.device_get(by_model))
             yield jax.tree.map(
                 lambda leaf, real=real: leaf.reshape(len(models), devices * count, -1)[:, :real],
                 outputs,

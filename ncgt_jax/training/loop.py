@@ -9,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ncgt_jax.architectures.hardware import jax_work
 from ncgt_jax.architectures.interface import Blueprint, Weights
 from ncgt_jax.config import Config
 from ncgt_jax.deadline import Deadline
@@ -71,6 +72,7 @@ class InMemory:
 class Loop:
     """Trains on each problem in turn, for `train.epochs` each and with a fresh optimiser."""
 
+    @jax_work()
     def __init__(
         self,
         problems: Sequence[Problem],
@@ -89,6 +91,7 @@ class Loop:
         self._schedules = [schedule_for(plan, self._layout, config) for plan in plans]
         self._step = self._schedules[0].step
 
+    @jax_work()
     def run(
         self,
         store: Store,
@@ -201,7 +204,7 @@ class Loop:
             self._save()
         _refuse_diverged(wave)
         if must_stop:
-            raise Interrupted("Stopped by a signal. Run the same command to resume.")
+            raise Interrupted
         return wave
 
     def _note(self, state: State, history: list[dict]) -> list[dict]:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 
 from ncgt_jax.machine import STOP_SIGNALS
+from ncgt_jax.processes import stop_signals
 
 
 @contextlib.contextmanager
@@ -19,6 +20,7 @@ def deferred_signals() -> Iterator[list[int]]:
         number: signal.signal(number, lambda number, _: received.append(number))
         for number in STOP_SIGNALS
     }
+    received += stop_signals
     try:
         yield received
     finally:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+from unittest import mock
 
 import jax
 import numpy as np
@@ -10,7 +11,9 @@ import scipy.sparse as sp
 from synthetic import PROPAGATED_SETTINGS, RECIPE_SETTINGS
 
 from ncgt_jax import NcgtError, fit
-from ncgt_jax.architectures import packing
+from ncgt_jax.architectures import hardware, packing
+from ncgt_jax.architectures.layers.features import Entries
+from ncgt_jax.config import RuntimeConfig
 from ncgt_jax.graph.encoding import Encoding
 from ncgt_jax.learners.train import Train
 from ncgt_jax.training import memory, schedules
@@ -99,6 +102,35 @@ def test_very_sparse_rows_give_the_same(graphs, config_of, fits, pretend, monkey
 )
 def test_the_recipes_give_the_same(tiny_graph, tiny_config, recipe, pretend):
     assert_same_on_both(tiny_graph, tiny_config.updated(recipe | {"train.epochs": 6}), pretend)
+
+
+def test_rows_are_made_dense_by_a_scatter_to_distinct_places(monkeypatch):
+    rows, columns = np.array([[0, 1, 2, 2], [2, 0, 3, 3]], np.int32)  # The last two are padding.
+    entries, kernel = Entries(np.arange(1, 5, dtype="f4"), rows, columns, (2, 3)), np.eye(3)
+    assert "unique_indices = true" in jax.jit(Entries.times).lower(entries, kernel).as_text()
+    np.testing.assert_array_equal(entries.times(jax.numpy.eye(3)), [[0, 0, 1], [2, 0, 0]])
+
+    zeros = mock.MagicMock()
+    monkeypatch.setattr(jax.numpy, "zeros", lambda _: zeros)
+    zeros.at.__getitem__.return_value.set.return_value = np.zeros((2, 3), "f4")
+    entries.times(jax.numpy.eye(3))
+    assert np.unique(zeros.at.__getitem__.call_args.args[0], axis=1).shape == (2, 4)
+
+
+def test_in_python_repeating_needs_every_flag(pretend, monkeypatch):
+    pretend("gpu")
+    monkeypatch.setenv("XLA_FLAGS", hardware.REPEATABLE_FLAGS[0])
+    with pytest.raises(NcgtError, match="autotune_level=0"):
+        hardware.require_runtime(RuntimeConfig(repeatable=True))
+    monkeypatch.setenv("XLA_FLAGS", " ".join(hardware.REPEATABLE_FLAGS))
+    hardware.require_runtime(RuntimeConfig(repeatable=True))
+
+
+def test_a_gpu_without_statistics_is_not_given_the_hosts_memory(monkeypatch):
+    gpu = mock.Mock(platform="gpu", memory_stats=lambda: None)
+    monkeypatch.setattr(jax, "local_devices", lambda: [gpu])
+    monkeypatch.setattr(hardware, "host_memory", lambda: 10**12)
+    assert hardware.device_memory() == 4 * 10**9
 
 
 def problem_of(graph, config):

@@ -58,8 +58,11 @@ class Entries(struct.PyTreeNode):
 
     def times(self, kernel: Float[Array, "features width"]) -> Float[Array, "rows width"]:
         if jnp.size(self.values) > _DENSE_FROM * self.shape[0] * self.shape[1]:
-            places = jnp.zeros(self.shape).at[self.rows, self.columns]
-            return places.set(self.values, mode="drop") @ kernel
+            # A repeatable scatter is slow unless its places differ, so the padding's do too.
+            beyond = self.shape[1] + jnp.arange(jnp.size(self.values))
+            columns = jnp.where(self.rows < self.shape[0], self.columns, beyond)
+            places = jnp.zeros(self.shape).at[self.rows, columns]
+            return places.set(self.values, mode="drop", unique_indices=True) @ kernel
         terms = self.values[:, None] * kernel.at[self.columns].get(mode="fill", fill_value=0)
         return jax.ops.segment_sum(terms, self.rows, self.shape[0], indices_are_sorted=True)
 
