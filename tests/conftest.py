@@ -33,6 +33,7 @@ if os.environ["JAX_PLATFORMS"] != "cpu":
     os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
     os.environ["XLA_FLAGS"] = (
         "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
+        " --xla_gpu_enable_scatter_determinism_expander=true"
     )
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 gc.set_threshold(200_000, 50, 100)  # As in the commands: tracing makes millions of objects.
@@ -83,6 +84,23 @@ def run_command():
         )
 
     return run
+
+
+@pytest.fixture
+def start(tmp_path_factory):
+    """Starts a command, for seconds less than `run_command` takes. See `launcher.Started`."""
+    from launcher import Started
+
+    started = []
+
+    def start_one(*arguments, **named):
+        started.append(Started(tmp_path_factory.mktemp("process"), *arguments, **named))
+        return started[-1]
+
+    yield start_one
+    for each in started:
+        each.process.kill()
+        each.process.join()
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,6 @@
 import json
 import re
-import subprocess
-import sys
-import time
+import signal
 
 import numpy as np
 import pandas as pd
@@ -22,16 +20,17 @@ def cells(folder):
     return {path.name: path.stat().st_mtime_ns for path in folder.glob("cells/[!.]*.json")}
 
 
-def test_killed_sharded_and_merged_sweeps_agree(run_command, tiny_files, tiny_run, tmp_path):
-    flags, whole = (f"--config={tiny_files / 'tiny.py'}", *GRID), tmp_path / "whole"
-    command = [sys.executable, "-m", "ncgt_jax.sweep", *flags, f"--workdir={whole}"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while not cells(whole) and process.poll() is None:
-            time.sleep(0.001)
-        process.kill()
+def test_killed_sharded_and_merged_sweeps_agree(start, tiny_files, tiny_run, tmp_path):
+    def sweep(*flags):
+        return start("sweep", f"--config={tiny_files / 'tiny.py'}", *GRID, *flags, cwd=tmp_path)
+
+    whole, killed = tmp_path / "whole", sweep("--workdir=whole")
+    killed.wait_until(lambda: cells(whole))
+    killed.send(signal.SIGKILL)
+    killed.finish(-signal.SIGKILL)
     before = cells(whole)
     assert 0 < len(before) < 4
-    result = run_command("sweep", *flags, f"--workdir={whole}")
+    result = sweep("--workdir=whole").finish()
     assert len(re.findall(r"^Cell \d", result.stderr, re.MULTILINE)) == 4 - len(before)
     assert before.items() < cells(whole).items()
 
@@ -43,25 +42,25 @@ def test_killed_sharded_and_merged_sweeps_agree(run_command, tiny_files, tiny_ru
     assert "hybrid minus topological" in (whole / "results.md").read_text()
 
     for shard in "01":
-        run_command("sweep", *flags, f"--shard={shard}/2", f"--workdir={shard}", cwd=tmp_path)
+        sweep(f"--shard={shard}/2", f"--workdir={shard}").finish()
         assert len(cells(tmp_path / shard)) == 2
-    run_command("sweep", *flags, "--merge=1", "--workdir=0", cwd=tmp_path)
+    sweep("--merge=1", "--workdir=0").finish()
     for name in "results.csv", "results.md", "results.tex":
         assert (tmp_path / "0" / name).read_text() == (whole / name).read_text()
 
-    larger = run_command("sweep", *flags, "--grid=context.m=2,3,9", f"--workdir={whole}")
+    larger = sweep("--grid=context.m=2,3,9", "--workdir=whole").finish()
     assert len(re.findall(r"^Cell \d", larger.stderr, re.MULTILINE)) == 2
 
     cell = next((tmp_path / "1").glob("cells/*.json"))
     cell.write_text(json.dumps(json.loads(cell.read_text()) | {"data_fingerprint": "other"}))
-    refused = run_command("sweep", *flags, "--merge=1", "--workdir=0", cwd=tmp_path)
+    refused = sweep("--merge=1", "--workdir=0").finish(1)
     assert "were run on different data" in refused.stderr
 
 
-def test_a_failed_cell_is_reported_and_the_rest_run(run_command, tiny_files, tmp_path):
+def test_a_failed_cell_is_reported_and_the_rest_run(start, tiny_files, tmp_path):
     flags = f"--config={tiny_files / 'tiny.py'}", "--grid=train.learning_rate=1e30,0.03"
-    result = run_command("sweep", *flags, f"--workdir={tmp_path}")
-    assert result.returncode == 1 and "1 failed, 1 done" in result.stdout
+    result = start("sweep", *flags, f"--workdir={tmp_path}").finish(1)
+    assert "1 failed, 1 done" in result.stdout
     assert "stopped being finite" in result.stderr and "Traceback" not in result.stderr
 
 
