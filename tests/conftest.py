@@ -1,5 +1,6 @@
 import gc
 import importlib.metadata
+import importlib.util
 import inspect
 import os
 import subprocess
@@ -22,6 +23,7 @@ os.environ["NCGT_CACHE_DIR"] = os.environ["NCGT_TEST_CACHE"]
 os.environ["NCGT_DATA_DIR"] = str(Path(os.environ["NCGT_TEST_CACHE"], "data"))
 os.environ["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
 os.environ["JAX_PLATFORMS"] = os.environ.get("JAX_PLATFORMS", "cpu")
+os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 # Tests spend their time compiling, not running.
@@ -68,6 +70,20 @@ def shared():
         give_up = pytest.fail if os.environ.get("NCGT_REQUIRE_SHARED") else pytest.skip
         give_up("needs the reference files in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def text_model():
+    """A real Sentence-BERT model's name, if it has been downloaded. .ci/run sees to that."""
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    give_up = pytest.fail if os.environ.get("NCGT_REQUIRE_TEXT_MODEL") else pytest.skip
+    if not importlib.util.find_spec("sentence_transformers"):
+        give_up("needs sentence-transformers: pip install '.[text]'")
+    from huggingface_hub import try_to_load_from_cache
+
+    if not isinstance(try_to_load_from_cache(name, "model.safetensors"), str):
+        give_up(f"needs a downloaded model: hf download {name}")
+    return name
 
 
 @pytest.fixture(scope="session")

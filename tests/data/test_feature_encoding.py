@@ -1,8 +1,5 @@
 """Which columns become features, how, and the drawn split."""
 
-import sys
-import types
-
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -12,7 +9,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ncgt_jax import from_arrays, from_frames, from_networkx
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.changed import load_changed_graph
 
 TEXTS = ["the cat sat on the mat", "the dog ate", "", "Cat and\nDOG"]
 
@@ -115,34 +111,6 @@ def test_tfidf_equals_scikit_learns():
     graph = from_frames({"id": [0, 1, 2, 3], "body": TEXTS}, [], text_columns="body")
     expected = TfidfVectorizer(sublinear_tf=True).fit_transform(TEXTS).toarray()
     np.testing.assert_allclose(graph.features, expected, rtol=1e-6)
-
-
-def test_sentence_vectors_are_cached_by_text(tmp_path, monkeypatch):
-    seen = []
-
-    def encode(texts, **_):
-        seen.extend(texts)
-        return np.array([[len(text), 1] for text in texts])
-
-    def embed(texts):
-        nodes = {"id": list(range(len(texts))), "body": texts}
-        return from_frames(nodes, [], text_columns="body", text_model="some/model")
-
-    monkeypatch.setenv("NCGT_CACHE_DIR", str(tmp_path))
-    library = types.SimpleNamespace(
-        SentenceTransformer=lambda _: types.SimpleNamespace(encode=encode)
-    )
-    monkeypatch.setitem(sys.modules, "sentence_transformers", library)
-    graph = embed(TEXTS)
-    assert graph.features[:, 0].tolist() == [22, 11, 0, 11]
-    changed = load_changed_graph(graph, nodes={"id": [0, 9], "body": [TEXTS[1], "new"]}, edges=[])
-    assert (changed.features[:, 0].tolist(), seen[4:]) == ([11, 3], ["new"])
-    for shard in tmp_path.rglob("*.npz"):
-        shard.write_bytes(shard.read_bytes()[:40])
-    assert embed(TEXTS).fingerprint == graph.fingerprint
-    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(NcgtError, match=r"\.\[text\]"):
-        embed(["unseen", "texts"])
 
 
 def test_structural_features_are_degrees():

@@ -19,6 +19,7 @@ import scipy.sparse as sp
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.datasets import arxiv, bundle, named
 from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.features.sbert import embed_texts
 from ncgt_jax.graph.summary import describe
 from ncgt_jax.graph.transforms import transform_features
 from ncgt_jax.reading import load_graph
@@ -189,7 +190,7 @@ def test_arxiv_is_unpacked_checked_and_given_features(server, tmp_path):
 
 
 @pytest.mark.parametrize("in_tar", [False, True])
-def test_arxiv_text_is_joined_by_paper_id(server, tmp_path, monkeypatch, in_tar):
+def test_arxiv_text_is_joined_by_paper_id(server, tmp_path, monkeypatch, text_model, in_tar):
     files = {
         "raw/num-node-list": "2",
         "raw/edge": "0,1",
@@ -210,12 +211,9 @@ def test_arxiv_text_is_joined_by_paper_id(server, tmp_path, monkeypatch, in_tar)
             member.size = len(text)
             archive.addfile(member, io.BytesIO(text))
     monkeypatch.setattr(arxiv, "_checksum", lambda _: arxiv.ARXIV_SHA256)
-    monkeypatch.setattr(
-        "ncgt_jax.graph.features.text.embed_texts",
-        lambda texts, _: np.array([[len(text)] for text in texts], np.float32),
-    )
-    graph = load("ogbn-arxiv", text_model="some-model")
-    assert graph.features.tolist() == [[len("Title of two words")], [len('"Quoted abstract')]]
+    graph = load("ogbn-arxiv", text_model=text_model)
+    expected = embed_texts(["Title of two words", '"Quoted abstract'], text_model)
+    np.testing.assert_array_equal(graph.features, expected)
 
 
 def test_transforms():

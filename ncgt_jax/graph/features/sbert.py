@@ -1,7 +1,9 @@
 """Sentence-BERT vectors, cached text by text so that a changed graph embeds only what is new."""
 
+import contextlib
 import hashlib
 import logging
+import sys
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,13 +22,25 @@ logger = logging.getLogger(__name__)
 SHARD_TEXTS = 512  # The most work that an interruption loses.
 
 
+def model_name(given: str) -> str:
+    """What a run stores, to find its model again from any working folder."""
+    folder = Path(given).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else given
+
+
 def embed_texts(texts: Sequence[str], model: str) -> Float[np.ndarray, "texts width"]:
+    """A blank text gives zeros, as with TF-IDF. The model's vector would make all such alike."""
+    if not texts:
+        return embed_texts([""], model)[:0]
+    texts = [" ".join(text.split()) for text in texts]
     folder = cache_dir() / "text" / _model_key(model)
     keys = [hashlib.sha256(text.encode()).hexdigest()[:32] for text in texts]
     vectors = dict(_cached(folder, set(keys)))
     if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}:
         vectors.update(_embed(new, model, folder))
-    return np.stack([vectors[key] for key in keys])
+    matrix = np.stack([vectors[key] for key in keys])
+    matrix[[not text for text in texts]] = 0
+    return matrix
 
 
 def _model_key(model: str) -> str:
@@ -67,10 +81,29 @@ def _embed(texts: dict[str, str], model: str, folder: Path) -> Iterator[tuple[st
 
 def _load_model(model: str) -> Any:
     try:
+        from huggingface_hub import try_to_load_from_cache
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise NcgtError(
             "data.text_model needs sentence-transformers: pip install '.[text]' in a clone."
         ) from error
-    with reading(f"data.text_model {model!r}", "a Sentence-BERT model's name or folder"):
+    form, advice = "a Sentence-BERT model's name or folder", "A name needs the internet once."
+    with reading(f"data.text_model {model!r}", form, advice), _without_progress_bars():
+        # A downloaded copy needs no network, and no update can part it from its cached vectors.
+        # Without modules.json the library would guess how to pool.
+        with contextlib.suppress(Exception):
+            if isinstance(try_to_load_from_cache(model, "modules.json"), str):
+                return SentenceTransformer(model, local_files_only=True)
         return SentenceTransformer(model)
+
+
+@contextlib.contextmanager
+def _without_progress_bars() -> Iterator[None]:
+    """The library draws them in log files too. On a terminal they show a download."""
+    from transformers.utils import logging as bars
+
+    with contextlib.ExitStack() as stack:
+        if bars.is_progress_bar_enabled() and not sys.stderr.isatty():
+            bars.disable_progress_bar()
+            stack.callback(bars.enable_progress_bar)
+        yield

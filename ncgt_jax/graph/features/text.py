@@ -1,14 +1,13 @@
 """Text columns as TF-IDF weights or Sentence-BERT vectors."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.graph.features.sbert import embed_texts
+from ncgt_jax.graph.features.sbert import embed_texts, model_name
 from ncgt_jax.graph.record import Features
 from ncgt_jax.tables.table import Table
 from ncgt_jax.wording import counted, examples
@@ -37,8 +36,7 @@ def fit_text(nodes: Table, names: Sequence[str], model: str, notes: list[str]) -
 
 
 def sbert_encoding(names: Sequence[str], model: str) -> dict[str, Any]:
-    folder = Path(model).expanduser()
-    return {"columns": list(names), "model": str(folder.resolve()) if folder.is_dir() else model}
+    return {"columns": list(names), "model": model_name(model)}
 
 
 def encode_text(nodes: Table, encoding: Mapping[str, Any]) -> Features:
