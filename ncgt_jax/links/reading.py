@@ -39,7 +39,10 @@ from ncgt_jax.tables.table import TEXT, Table, distinct, joined, text_column
 from ncgt_jax.wording import WARNING, counted, examples
 
 _FEW_IDS = 10
-_OF_DATABASES = "entity", "target_entity", "link_table", "link_where", "edge_columns", "link_kind"
+_OF_DATABASES = (
+    *("entity", "target_entity", "link_table", "link_where", "edge_columns", "link_kind"),
+    "text_model",
+)
 
 
 class Given(NamedTuple):
@@ -80,7 +83,7 @@ def from_links(
     Args:
         edges: An edge table, its path or pairs of ids. With a column of times, the links are learnt
             in time. It may also be a database, with the settings `entity` and `target_entity` for
-            the two tables and, if need be, `link_table` and `link_where`.
+            the two tables and, if need be, `link_table`, `link_where` and `text_model`.
         nodes: A table of the nodes or, with two sides, of the sources.
         target_nodes: With two sides, a table of the targets.
         features: Further features, as for `from_frames`.

@@ -13,7 +13,7 @@ from ncgt_jax.database import headings
 from ncgt_jax.database.record import ALWAYS, NEVER, Database, Values, at
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.describe.quantiles import Scaler
-from ncgt_jax.describe.rows.text import main_directions, text_vectors
+from ncgt_jax.describe.rows.text import main_directions, sentence_vectors, word_vectors
 from ncgt_jax.schema.dates import MICROSECONDS_A_DAY
 
 NUMBER, FLAG, WIDE = "number", "flag", "wide"  # Wide columns come many at a time.
@@ -165,8 +165,10 @@ class TableEncoder:
         else:
             codes = cells.indices.fill_null(-1).to_numpy()
             texts, sampled = cells.dictionary.to_pylist(), codes[self._sample]
-            model = self._text_model if kind == "text" else ""
-            vectors = text_vectors(texts, sampled[sampled >= 0], kind == "categories", model, learn)
+            if kind == "text" and self._text_model:
+                vectors = sentence_vectors(texts, f"{self._name}.{name}", self._text_model, learn)
+            else:
+                vectors = word_vectors(texts, sampled[sampled >= 0], kind == "categories", learn)
             matrix = main_directions(vectors, sampled[sampled >= 0], width, learn)
             matrix, rows = (
                 np.vstack([matrix, np.full((1, matrix.shape[1]), np.nan, np.float32)]),

@@ -9,24 +9,31 @@ import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Float, Int
 
-from ncgt_jax.graph.features.sbert import embed_texts
+from ncgt_jax.errors import NcgtError
+from ncgt_jax.graph.features.sbert import embed_texts, model_name
 from ncgt_jax.graph.features.text import MAX_WORDS
 from ncgt_jax.graph.record import Features
 
 Learn: TypeAlias = Callable[[str, Callable[[], Any]], np.ndarray]
 _WORD = re.compile(r"\w+")
+MOST_EMBEDDED = 500_000  # Distinct texts of a column: hours of a CPU, and gigabytes of vectors.
 
 
-def text_vectors(
-    texts: Sequence[str],
-    sample: Int[np.ndarray, " sampled"],
-    is_list: bool,
-    model: str,
-    learn: Learn,
+def sentence_vectors(
+    texts: Sequence[str], column: str, model: str, learn: Learn
+) -> Float[np.ndarray, "texts width"]:
+    if len(texts) > MOST_EMBEDDED:
+        raise NcgtError(
+            f"{column!r} has {len(texts):,} different texts, and data.text_model embeds at most "
+            f"{MOST_EMBEDDED:,} a column. Add it to data.exclude_columns, or clear data.text_model."
+        )
+    return embed_texts(texts, str(learn("model", lambda: model_name(model))))
+
+
+def word_vectors(
+    texts: Sequence[str], sample: Int[np.ndarray, " sampled"], is_list: bool, learn: Learn
 ) -> Features:
-    """Sentence-BERT's vectors, or TF-IDF by the words of the sampled texts."""
-    if model and texts:
-        return embed_texts([" ".join(text.split()) for text in texts], model)
+    """TF-IDF by the words of the sampled texts."""
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.preprocessing import normalize
 
