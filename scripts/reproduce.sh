@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Runs the sweeps behind docs/reproduction.md, and rewrites its tables. It resumes if stopped.
+# Given a CSV file of Cora's titles and abstracts, it also runs the Sentence-BERT sweep.
 set -euo pipefail
+texts=${1:+$(realpath "$1")}
 cd "$(dirname "$0")/.."
 
 sweep() {
@@ -19,4 +21,8 @@ for table in 3 4 5 6; do sweep "graph_bert_table$table" --only=data.source=cora;
 sweep graph_bert_depth --only=model.layers=1,2,5,10,50
 sweep baselines --config.train.num_seeds=3
 sweep kipf_gcn
+if (($#)); then
+    python scripts/cora_text_tables.py "$texts"
+    sweep cora_text
+fi
 python scripts/reproduction_page.py

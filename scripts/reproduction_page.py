@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from ncgt_jax.analysis.published import node_context_value
 from ncgt_jax.analysis.sweep_tables import markdown
+from ncgt_jax.config import Config
 from ncgt_jax.storage import write_text
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -54,9 +56,37 @@ def caption(rows: pd.DataFrame) -> str:
     return "\n".join(sentences)
 
 
+def text_table(rows: pd.DataFrame) -> str:
+    """Beside Table V's cells for the same contexts. They are of another graph, so stand apart."""
+    lines = []
+    for method, cells in rows.groupby("context.method", sort=False):
+        words, sentences = cells.sort_values("data.text_model").to_dict("records")
+        context = {name: each for name, each in words.items() if "context." in name and each}
+        context = {name: int(each) if each.isdigit() else each for name, each in context.items()}
+        arxiv = Config().updated(context | {"data.source": "ogbn-arxiv"})
+        before, after = (
+            node_context_value(arxiv.updated({"data.text_model": model}))["test_accuracy"]
+            for model in ("", sentences["data.text_model"])
+        )
+        lines.append(
+            {
+                "method": method,
+                "Cora: TF-IDF": "{mean:.3f} ± {std:.3f}".format_map(words),
+                "Cora: Sentence-BERT": "{mean:.3f} ± {std:.3f}".format_map(sentences),
+                "Cora: gain": f"{sentences['mean'] - words['mean']:+.3f}",
+                "paper, ogbn-arxiv: skip-gram": f"{before:.3f}",
+                "paper: Sentence-BERT": f"{after:.3f}",
+                "paper: gain": f"{after - before:+.3f}",
+            }
+        )
+    return f"{markdown(lines)}\n{' or '.join(rows.seeds.unique())} seeds a cell."
+
+
 def with_tables(page: str) -> str:
     def block(found: re.Match) -> str:
         rows = read(found[2])
+        if found[3] == "data.text_model":
+            return f"{found[1]}\n{text_table(rows)}\n"
         return f"{found[1]}\n{table(rows, found[3])}\n{caption(rows)}\n"
 
     return re.sub(r"(<!-- (\w+) by (\S+) -->).*?(?=<!-- end -->)", block, page, flags=re.DOTALL)
