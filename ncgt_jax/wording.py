@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 MAX_QUOTED_CHARACTERS = 60
 MOST_LISTED = 200
-WARNING = "Warning: "  # Starts a note that is also logged where no account is printed.
+WARNING = "Warning: "  # Starts a note that is also logged where no summary is printed.
 
 # How tables spell a missing value and a number, in lower case.
 GAPS = (
@@ -33,5 +33,5 @@ def drop_hint(fault: str) -> str:
 
 
 def listed(names: Iterable[object]) -> str:
-    """Columns for the account, which names them all unless they would fill the screen."""
+    """Columns for the data summary, which names them all unless they would fill the screen."""
     return examples(names, MOST_LISTED)

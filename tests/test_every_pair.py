@@ -116,7 +116,7 @@ def check_learning(model):
     results, metric = model._run.results, model._run.task.metrics[0]
     assert results["test_loss"]["mean"] < 0.9 * results["guessing"]["loss"]
     lead = results[f"test_{metric}"]["mean"] - results["guessing"][metric]
-    assert METRICS[metric].merit(lead) > 0
+    assert METRICS[metric].signed(lead) > 0
 
 
 def check_resuming(model, workdir, monkeypatch):

@@ -22,7 +22,7 @@ def importance(run: Run) -> pd.DataFrame:
     if not isinstance(run.task, NodeTask):
         raise NcgtError("A pre-trained encoder predicts nothing to explain. Train from it first.")
     trials, columns = _Trials(run, run.task), inputs_of(run.task.graph)
-    repeats, best = range(_REPEATS if len(columns) <= _MANY_SOURCES else 1), trials.merit()
+    repeats, best = range(_REPEATS if len(columns) <= _MANY_SOURCES else 1), trials.signed()
     found = []
     with Progress("Permuting", len(columns), "columns") as progress:
         for source in columns:
@@ -32,8 +32,8 @@ def importance(run: Run) -> pd.DataFrame:
             progress.advance(1)
     unlabelled = [best] * len(repeats)
     if run.predictor.reads_labels:
-        unlabelled = [trials.merit(labels_seed=seed) for seed in repeats]
-        found.append(("known labels", "labels", [best - merit for merit in unlabelled]))
+        unlabelled = [trials.signed(labels_seed=seed) for seed in repeats]
+        found.append(("known labels", "labels", [best - each for each in unlabelled]))
     # Labels reach a node along its edges too, and are not to count twice.
     if run.predictor.config.model.architecture != "mlp" or not columns:
         moved = [unlabelled[seed] - trials.moved(seed) for seed in repeats]
@@ -53,7 +53,7 @@ class _Trials:
         self._rows = rows if is_defined else task.rows["val"]
         self._predictor = run.predictor.only(leading_seed(run))
 
-    def merit(
+    def signed(
         self, graph: Graph | None = None, labels_seed: int | None = None, truths: Rows | None = None
     ) -> float:
         graph = graph or self._graph
@@ -65,11 +65,11 @@ class _Trials:
         chunks = self._predictor.outputs(graph, self._rows[:, None], is_moved=False)
         logits = np.concatenate([chunk.logits[0] for chunk in chunks])
         scores = self._scores(logits, self._rows if truths is None else truths)
-        return self._task.choice.merit(scores[self._task.choice.name])
+        return self._task.choice.signed(scores[self._task.choice.name])
 
     def without(self, source: Input, seed: int) -> float:
         """Every node gets another's value, so neighbours' values go too."""
-        return self.merit(self._dealt(source, np.random.default_rng(seed).permutation))
+        return self.signed(self._dealt(source, np.random.default_rng(seed).permutation))
 
     def moved(self, seed: int) -> float:
         """Validation nodes take each other's places in the graph, with their own columns."""
@@ -82,7 +82,7 @@ class _Trials:
 
         width = self._graph.num_features if inputs_of(self._graph) else 0
         everything = Input("", range(width), tuple(self._graph.columns))
-        return self.merit(self._dealt(everything, swap), seed, arrivals)
+        return self.signed(self._dealt(everything, swap), seed, arrivals)
 
     def _dealt(self, source: Input, deal: Callable[[Rows], Rows]) -> Graph:
         rows = np.arange(self._graph.num_nodes)

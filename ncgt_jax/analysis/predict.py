@@ -61,7 +61,7 @@ def leading_seed(run: Run) -> int:
     metric = run.task.choice
     if not metric or not run.results:
         return 0
-    return int(metric.merit(np.array(run.results[f"val_{metric.name}"]["per_seed"])).argmax())
+    return int(metric.signed(np.array(run.results[f"val_{metric.name}"]["per_seed"])).argmax())
 
 
 def views(run: Run, graph: Graph, origins: Rows) -> list[tuple[Graph, Bool[np.ndarray, " rows"]]]:

@@ -134,7 +134,7 @@ def best_by_validation(outcomes: Sequence[Outcome]) -> list[str]:
         metric = group[0].choice
         name, shown = f"val_{metric.name}", group[0].headline
         rivals = (outcome for outcome in group if name in outcome.scores)
-        best = max(rivals, key=lambda outcome: metric.merit(outcome.scores[name]["mean"]))
+        best = max(rivals, key=lambda outcome: metric.signed(outcome.scores[name]["mean"]))
         test = best.scores.get(f"test_{shown.name}")
         tested = f", test {shown.title} {with_spread(test)}" if test else ""
         lines.append(

@@ -12,13 +12,11 @@ _MOST_DEVICES = 16  # By default. Beyond it, shards of the papers' batches are a
 
 def use_cores(devices: int = 0) -> int:
     """Make a device of each core, unless JAX has started or was told otherwise. Gives how many."""
-    is_told = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get(
-        "XLA_FLAGS", ""
-    )  # type: ignore[attr-defined]
-    if devices or not is_told:
-        with contextlib.suppress(RuntimeError):  # It has started.
-            jax.config.update(
-                "jax_num_cpu_devices", count := devices or min(usable_cores(), _MOST_DEVICES)
-            )
-            return count
+    told = jax.config.jax_num_cpu_devices  # type: ignore[attr-defined]
+    if not devices and (told > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")):
+        return 0
+    count = devices or min(usable_cores(), _MOST_DEVICES)
+    with contextlib.suppress(RuntimeError):  # It has started.
+        jax.config.update("jax_num_cpu_devices", count)
+        return count
     return 0

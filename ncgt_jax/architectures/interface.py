@@ -128,7 +128,7 @@ class Architecture:
         """The encoder, which another task can start from."""
         return {}
 
-    def misfits(self, encoder: "Architecture") -> list[str]:
+    def mismatches(self, encoder: "Architecture") -> list[str]:
         """Why it cannot start from that encoder's weights, beside any `shaping` settings."""
         return []
 

@@ -1,6 +1,6 @@
 """How a command starts: it reads its graph, and sets up JAX for the whole process. Internal.
 
-The library itself changes none of these settings.
+Of these settings, the library itself changes only the number of CPU devices.
 """
 
 import importlib.util
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from ncgt_jax.model import Model
 
 _log = logging.getLogger(__name__)
-_MOST_CPU_DEVICES = 16  # By default. Beyond it, shards of the papers' batches are a few nodes.
 
 
 def read_graph(config: Config) -> Graph:
@@ -41,9 +40,9 @@ def start_jax(runtime: RuntimeConfig | None = None, member: peers.Membership | N
     with timed("import"):
         import jax
 
+        from ncgt_jax.architectures.cores import use_cores
         from ncgt_jax.architectures.hardware import REPEATABLE_FLAGS, require_one_nccl
 
-    flags = os.environ.get("XLA_FLAGS", "")
     if jax.__version_info__ < (0, 11) and not importlib.util.find_spec("jax_plugins"):
         # The lower level compiles sooner, for code as fast. It would also apply to an
         # accelerator, which comes as a plugin.
@@ -53,11 +52,9 @@ def start_jax(runtime: RuntimeConfig | None = None, member: peers.Membership | N
         _add_flags(" ".join(REPEATABLE_FLAGS))
     if runtime.platform == "cpu":
         jax.config.update("jax_platforms", "cpu")
-    if runtime.cpu_devices or not (jax.config.jax_num_cpu_devices > 0 or "device_count" in flags):  # type: ignore[attr-defined]
-        cores = runtime.cpu_devices or min(usable_cores(), _MOST_CPU_DEVICES)
-        jax.config.update("jax_num_cpu_devices", cores)
-        if cores >= usable_cores():  # With a device on each core, splitting a loop only adds waits.
-            _add_flags("--xla_disable_hlo_passes=cpu-parallel-task-assigner")
+    if use_cores(runtime.cpu_devices) >= usable_cores():
+        # With a device on each core, splitting a loop only adds waits.
+        _add_flags("--xla_disable_hlo_passes=cpu-parallel-task-assigner")
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)

@@ -20,7 +20,7 @@ class Metric(NamedTuple):
     can_choose: bool = False  # Whether some task tallies it in every epoch.
     bounds: tuple[float, float] = (0, 1)
 
-    def merit(self, score: Any) -> Any:
+    def signed(self, score: Any) -> Any:
         """The score, turned so that higher is better."""
         return score if self.higher_is_better else -score
 

@@ -167,8 +167,8 @@ def _id_columns(
         if all(found := [table.find(name) for name in tried]):
             return found
     raise NcgtError(
-        f"{table.name} has no column {','.join(trained or key)!r} for the ids of {entity!r}. It has "
-        f"{examples(table.columns, 10)}. Rename the one that holds them, or set data.id_column."
+        f"{table.name} has no column {','.join(trained or key)!r} for the ids of {entity!r}. "
+        f"It has {examples(table.columns, 10)}. Rename the one with them, or set data.id_column."
     )
 
 

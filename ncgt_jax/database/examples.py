@@ -134,7 +134,7 @@ class ExampleTable(Graph):
 
     @functools.cached_property
     def revealed(self) -> Graph:
-        """Also with the targets that came after training. Each counts once its window has closed."""
+        """Also with the targets that came after training, each once its window has closed."""
         is_further = self.is_labelled & (self.times < NEVER)
         if self.is_timed:
             is_further &= self.times > self.times[self.train].max(initial=ALWAYS)

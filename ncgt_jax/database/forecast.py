@@ -91,7 +91,8 @@ def described(entity: str, question: ForecastConfig, horizon: int) -> str:
     where = f" where {question.where}" if question.where else ""
     who = f" that was active in the last {question.active}" if question.active else ""
     days = f"{horizon / MICROSECONDS_A_DAY:g} days"
-    return f"for each row of {entity!r}{who}, {what} in {question.events!r}{where}, in the next {days}."
+    asked = f"{what} in {question.events!r}{where}"
+    return f"for each row of {entity!r}{who}, {asked}, in the next {days}."
 
 
 class Events:

@@ -11,7 +11,7 @@ from ncgt_jax.database.record import NO_ROW, Database, Rows, Values
 
 
 def with_rows(old: Database, new: Database, kept: frozenset[str] = frozenset()) -> Database:
-    """A row that both have stands once: the new one, or in the tables that are `kept` the old one."""
+    """A row that both have stands once: the new one, or in the `kept` tables the old one."""
     is_added, places = {}, {}
     for name, rows in old.tables.items():
         twins = _twins(rows, new.tables[name])

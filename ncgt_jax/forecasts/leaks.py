@@ -54,8 +54,8 @@ def refuse_leaks(task: Task, config: Config) -> None:
     if copies:
         raise NcgtError(
             f"The target is given away by {examples(copies, 10)} alone. If that is filled in after "
-            "its row's time, list it in data.exclude_columns. If it is truly known by then, list it "
-            "in data.include_columns. In Python these go to from_database."
+            "its row's time, list it in data.exclude_columns. If it is truly known by then, list "
+            "it in data.include_columns. In Python these go to from_database."
         )
     if separating:
         task.warnings.append(f"{examples(separating, 10)} alone all but decides the target.")

@@ -79,7 +79,7 @@ class DatabaseModel(Model):
     def embed(
         self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None, **asked: Any
     ) -> Float[np.ndarray, "ids hidden"]:
-        """Embeddings, in the order of `predict`'s rows. It takes `at`, `examples` and `database`."""
+        """Embeddings of `predict`'s rows. It takes `at`, `examples` and `database`."""
         predict.require_embeddings(self._run)
         return predict.predict(self._run, *self._asked(ids, graph=graph, **asked)).embeddings
 
@@ -91,7 +91,7 @@ class DatabaseModel(Model):
         graph: Graph | None = None,
         **asked: Any,
     ) -> "pd.DataFrame":
-        """`source`, `target`, `score` and `rank`: each entity's nearest. It takes `at` and `database`."""
+        """Each entity's nearest. It takes `at` and `database`."""
         database = graph.database if isinstance(graph, ExampleTable) else asked.get("database")
         database = asking.database_for(self.graph, database, later_settings(self.graph))
         among = asking.at_one_time(self.graph, database, None, asked.get("at"))

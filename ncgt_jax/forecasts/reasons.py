@@ -97,7 +97,9 @@ def importance(run: Run) -> pd.DataFrame:
     def scores(anchors: np.ndarray) -> list[float]:
         logits = Outputs.joined(predictor.outputs(task.graph, anchors)).logits[0]
         parts = np.split(logits, len(anchors) // len(rows))
-        return [task.choice.merit(task.scores(each, rows, run.calibration)[name]) for each in parts]
+        return [
+            task.choice.signed(task.scores(each, rows, run.calibration)[name]) for each in parts
+        ]
 
     (best,), trials = scores(rows[:, None]), _trials(rows, random.permutation(rows), len(sources))
     found = [

@@ -59,5 +59,5 @@ def _concerned(grown: GrownDatabase, entity: str) -> list[str]:
     links = (added[table].references[column].rows for table, column, _ in steps_to(grown, entity))
     rows = np.concatenate([np.zeros(0, int), *links])
     assert old is not None
-    rows = list(dict.fromkeys(rows[(rows != NO_ROW) & (rows < len(old))].tolist()))
-    return [old[row].as_py() for row in rows] + added[entity].ids.to_pylist()  # type: ignore[union-attr]
+    distinct = dict.fromkeys(rows[(rows != NO_ROW) & (rows < len(old))].tolist())
+    return [old[row].as_py() for row in distinct] + added[entity].ids.to_pylist()  # type: ignore[union-attr]

@@ -1,4 +1,4 @@
-"""The short account of a graph that is given before training."""
+"""The data summary that is shown before training."""
 
 import numpy as np
 import scipy.sparse as sp

@@ -115,7 +115,7 @@ class Blending(Train):
         return sorted(ranked, key=lambda member: not member.predictor.config.model.has_encoder)
 
     def _weighed(self, members: list[Member]) -> list[Member]:
-        """The trees and the best transformer stay even without weight, to be scored and to embed."""
+        """The trees and the best transformer stay without weight, to be scored and to embed."""
         if len(members) < 2:
             return members
         anchors = self._val.anchors

@@ -93,22 +93,22 @@ class Encoders:
         fitted = dict(self._source.architecture.fitted)
         fitted.pop("loop_weight", None)  # It is the residual's, which belongs to the task.
         setups = {text: like.varied(config, fitted) for text, config in variants.items()}
-        return fitting(setups, self.misfit, self.name)
+        return fitting(setups, self.why_unsupported, self.name)
 
-    def misfit(self, setup: Setup) -> str:
+    def why_unsupported(self, setup: Setup) -> str:
         both = self._source, setup
         if not setup.architecture.needs_contexts:
             return "baselines have no encoder"
         if other := _differences(both, "config.model.architecture"):
             return other[0]
-        misfits = _differences(both, *(f"config.{name}" for name in setup.architecture.shaping))
-        misfits += _differences(both, "graph.num_features")
+        mismatches = _differences(both, *(f"config.{name}" for name in setup.architecture.shaping))
+        mismatches += _differences(both, "graph.num_features")
         if names := setup.graph.encoding.differences(self._source.graph.encoding):
-            misfits.append(
+            mismatches.append(
                 f"the features {examples(names)} are not encoded alike in both (in Python, "
                 "like=encoder.graph encodes a graph as the encoder's was)"
             )
-        return "; ".join(misfits + setup.architecture.misfits(self._source.architecture))
+        return "; ".join(mismatches + setup.architecture.mismatches(self._source.architecture))
 
 
 def _differences(setups: tuple[Setup, Setup], *paths: str) -> list[str]:

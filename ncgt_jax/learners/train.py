@@ -46,7 +46,7 @@ class Train(NeuralLearner):
             )
         super().__init__(task, config, resolved, selector)
         variants = {text: variant for variant, text in resolved.variants().items()}
-        self._variants = fitting(variants, task.misfit, "The task")
+        self._variants = fitting(variants, task.why_unsupported, "The task")
         if not all(map(self.why_unsuited, self._variants.values())):
             self._variants = fitting(self._variants, self.why_unsuited, "The data")
         self.configs = list(self._variants.values())
@@ -100,7 +100,7 @@ class Train(NeuralLearner):
     def loop(self, setup: Setup, **train: Any) -> Loop:
         """A stored setup has the chosen variant's settings, and an earlier start's runtime."""
         config = dataclasses.replace(setup.config, runtime=self.config.runtime)
-        if self._encoders and (cause := self._encoders.misfit(setup)):
+        if self._encoders and (cause := self._encoders.why_unsupported(setup)):
             raise NcgtError(f"{self._encoders.name} does not fit: {cause}.")
 
         def initial_weights(seed: int, blueprint: Blueprint) -> Weights:

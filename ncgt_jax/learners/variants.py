@@ -20,9 +20,11 @@ SECONDS_TO_START = 12.0  # To compile a network, train an epoch and score it.
 T = TypeVar("T")
 
 
-def fitting(variants: dict[str, T], misfit: Callable[[T], str], subject: str) -> dict[str, T]:
-    """Those without a misfit. If all have one, the first says why."""
-    causes = {text: misfit(variant) for text, variant in variants.items()}
+def fitting(
+    variants: dict[str, T], why_unsupported: Callable[[T], str], subject: str
+) -> dict[str, T]:
+    """Those that are supported. If none is, the first says why."""
+    causes = {text: why_unsupported(variant) for text, variant in variants.items()}
     if all(causes.values()):
         raise NcgtError(f"{subject} does not fit: {next(iter(causes.values()))}.")
     for text, cause in causes.items():
@@ -82,7 +84,7 @@ class Trials:
     def ranked(self) -> list[str]:
         """Those with a score, the best first, and of equals the earlier."""
         scores = {text: each.score for text, each in self.scores.items() if each.score is not None}
-        return sorted(scores, key=lambda text: -self._metric.merit(scores[text]))
+        return sorted(scores, key=lambda text: -self._metric.signed(scores[text]))
 
     def entries(self, with_folders: bool = False) -> list[dict[str, Any]]:
         """For the results."""
@@ -99,7 +101,7 @@ class Trials:
     def _hurdle(self) -> float | None:
         if self._margin is None or not self.ranked():
             return None
-        best = self._metric.merit(self.scores[self.ranked()[0]].score)
+        best = self._metric.signed(self.scores[self.ranked()[0]].score)
         # An error has no fixed scale, so its margin is a share of it.
         return best - self._margin * (1 if self._metric.higher_is_better else 2 * abs(best))
 
@@ -113,7 +115,7 @@ class Trials:
             with together():
                 pass  # The first process has then written the last epochs.
             scores = (epoch[name] for epoch in store.history())
-            return Tried(max(scores, key=self._metric.merit, default=-math.inf), dropped=True), {}
+            return Tried(max(scores, key=self._metric.signed, default=-math.inf), dropped=True), {}
         with together():
             (first,) = best.values()
         return Tried(store.history()[first.epoch - 1][name], is_cut=self.deadline.has_cut), best

@@ -86,15 +86,15 @@ def with_held_out(graph: Graph, config: DataConfig) -> Graph:
             rows = np.vstack([rows, _negatives(graph, pairs, split, rows[:, :2], random)])
         pairs = pairs._replace(**{split: rows})
     graph = with_pairs(graph, pairs._replace(is_split=True))
-    taught = len(links_of(seen(graph, without=pairs.held_links)))
+    train = len(links_of(seen(graph, without=pairs.held_links)))
     val, test = len(linked(pairs.val)), len(linked(pairs.test))
-    if taught < _LEAST_TAUGHT or not val:
+    if train < _LEAST_TAUGHT or not val:
         raise NcgtError(
-            f"The graph is too small to split: {counted(total, 'link')} would leave {taught} to "
+            f"The graph is too small to split: {counted(total, 'link')} would leave {train} to "
             f"learn from and {val} to validate on, and it takes {_LEAST_TAUGHT} and 1. The shares "
             "are data.val_fraction and data.test_fraction."
         )
-    note = f"Links: {taught:,} to learn from, {val:,} for validation, {test:,} for the test."
+    note = f"Links: {train:,} to learn from, {val:,} for validation, {test:,} for the test."
     _log.info("%s", note)
     return graph.changed(notes=(*graph.notes, note))
 

@@ -31,7 +31,7 @@ class Offers(NamedTuple):
         return found
 
     def recall(self) -> dict[str, float]:
-        """The share of a source's links that each origin is the first to offer, and all together."""
+        """The share of a source's links that each origin is the first to offer, and of all."""
         shares = self.is_link / self.wanted[self.askers] / len(self.wanted)
         by_origin = {
             str(each): float(shares[self.origins == each].sum())

@@ -213,15 +213,15 @@ def _rank(
         for place in range(2, count):
             if sums[place] > 0 and sums[place] >= nearness[end, 0]:
                 admit(around[end], nearness[end], np.int32(met[place]), sums[place])
-    merits = np.full(len(between), -np.inf, np.float32)
+    scores = np.full(len(between), -np.inf, np.float32)
     for place in range(2, count):
         first, second = near[0, place], near[1, place]
-        merit = np.sqrt(first * second) + _ONE_SIDED * (first + second)
-        if merit > 0 and merit >= merits[0]:
-            admit(between, merits, np.int32(met[place]), merit)
+        score = np.sqrt(first * second) + _ONE_SIDED * (first + second)
+        if score > 0 and score >= scores[0]:
+            admit(between, scores, np.int32(met[place]), score)
     for slot in range(1, len(between)):  # Best first, by insertion.
-        while slot and merits[slot] > merits[slot - 1]:
-            merits[slot], merits[slot - 1] = merits[slot - 1], merits[slot]
+        while slot and scores[slot] > scores[slot - 1]:
+            scores[slot], scores[slot - 1] = scores[slot - 1], scores[slot]
             between[slot], between[slot - 1] = between[slot - 1], between[slot]
             slot -= 1
 

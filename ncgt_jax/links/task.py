@@ -58,7 +58,7 @@ class Links(Task):
 
     def visible(self, graph: Graph) -> Graph:
         """Any other graph is a view that this task made, or one that holds nothing out."""
-        return self._taught if graph is self.graph else graph
+        return self._training_graph if graph is self.graph else graph
 
     def has_data_of(self, stored: Graph) -> bool:
         def without_negatives(graph: Graph) -> str:
@@ -69,13 +69,17 @@ class Links(Task):
         return is_alike and without_negatives(stored) == without_negatives(self.graph)
 
     @functools.cached_property
-    def _taught(self) -> Graph:
+    def _training_graph(self) -> Graph:
         blind = with_pairs(self.graph, Pairs(*self.pairs[:4]))
         return seen(blind, without=self.pairs.held_links)
 
     def view(self, split: str) -> Graph:
         """What a split's pairs are described on."""
-        return self._taught if split == "val" else seen(self.graph, without=linked(self.pairs.test))
+        return (
+            self._training_graph
+            if split == "val"
+            else seen(self.graph, without=linked(self.pairs.test))
+        )
 
     def examples(self, split: str) -> Examples:
         if split == "val":
@@ -104,15 +108,15 @@ class Links(Task):
 
     @functools.cached_property
     def _links(self) -> Ends:
-        return links_of(self._taught)
+        return links_of(self._training_graph)
 
     @functools.cached_property
     def _negatives(self) -> Negatives:
-        return Negatives(self._taught, Edges.of(self._taught, Fitted()).undirected)
+        return Negatives(self._training_graph, Edges.of(self._training_graph, Fitted()).undirected)
 
     def _draw(self, random: np.random.Generator, links: int, others: int) -> Examples:
-        taught = self._links[random.choice(len(self._links), links, replace=False)]
-        pairs = np.vstack([taught, self._negatives.draw(random, others)])
+        drawn = self._links[random.choice(len(self._links), links, replace=False)]
+        pairs = np.vstack([drawn, self._negatives.draw(random, others)])
         is_link = np.arange(len(pairs)) < links
         drawn = Examples(pairs, is_link.astype(np.float32), np.ones(len(pairs), np.float32))
         return drawn.take(random.permutation(len(pairs)))
@@ -122,8 +126,8 @@ class Links(Task):
         """Random negatives alone would pick a model that cannot yet order the best candidates."""
         random, val_links = np.random.default_rng(1), linked(self.pairs.val)
         held = random.permutation(val_links)[:_MOST_VALIDATED]
-        strengths = Edges.of(self._taught, Fitted()).undirected
-        besides = Negatives(seen(self._taught, adding=val_links), strengths)
+        strengths = Edges.of(self._training_graph, Fitted()).undirected
+        besides = Negatives(seen(self._training_graph, adding=val_links), strengths)
         others = besides.draw(random, _VALIDATION_NEGATIVES)
         sizes = np.array([len(held), len(others)])
         weights = np.repeat(np.array([1, _NEGATIVES_A_LINK]) * sizes.mean() / sizes, sizes)

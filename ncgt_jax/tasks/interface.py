@@ -152,7 +152,7 @@ class Task:
         """To be trained on in turn."""
         raise NotImplementedError
 
-    def misfit(self, config: Config) -> str:
+    def why_unsupported(self, config: Config) -> str:
         """Why a network cannot be trained with these settings, if it cannot."""
         if SUBJECTS[self.graph.task].architecture:
             if config.model.architecture != "context_transformer":

@@ -65,7 +65,7 @@ def evaluate_nodes(
         results["periods"] = periods
     guessing = own.scores(_guesses(task, len(rows)), rows, _calibration_of_guessing(task))
     errors = _errors(own, logits[split][""], rows, fits[""])
-    lead = task.choice.merit(results[f"{split}_{name}"]["mean"] - guessing[name])
+    lead = task.choice.signed(results[f"{split}_{name}"]["mean"] - guessing[name])
     results |= {
         "metric": name,
         "calibration": calibrated(logits["val"][""]),  # Of the seeds' mean.

@@ -28,19 +28,19 @@ class Agreement(NamedTuple):
     def losses(
         self,
         logits: Float[Array, "views batch classes"],
-        pulls: Float[Array, " batch"],
+        consistency_weights: Float[Array, " batch"],
         placement: Placement,
     ) -> Float[Array, " batch"]:
-        """The views' mean squared distance from their sharpened mean, times each node's pull."""
+        """The views' mean squared distance from their sharpened mean, for each node's weight."""
         probabilities = jax.nn.softmax(logits)
         mean = jax.lax.stop_gradient(probabilities.mean(0))
         aim = jnp.log(mean)
         if self.balance:  # Otherwise one class can take every node, and the views still agree.
-            frequencies = placement.total(pulls @ mean)
+            frequencies = placement.total(consistency_weights @ mean)
             aim -= self.balance * jnp.log(frequencies + 1e-30)[None]
         aim = jax.nn.softmax(aim / self.temperature)
         distances = jnp.square(probabilities - aim[None]).sum(2).mean(0)
-        return pulls * distances * (mean.max(1) > self.confidence)
+        return consistency_weights * distances * (mean.max(1) > self.confidence)
 
 
 class Consistency(NamedTuple):

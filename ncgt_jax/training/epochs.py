@@ -52,8 +52,10 @@ class Epochs:
         for step, batch in enumerate(batches, epoch * len(self.step_ends)):
             rows = random.choice(consistency.pool, consistency.nodes_a_step, replace=False)
             # The step divides by its labelled nodes' weight, which leaves a mean over the drawn.
-            pull = consistency.weight_at(step) * batch.weights.sum() / len(rows)
+            weight = consistency.weight_at(step) * batch.weights.sum() / len(rows)
             unlabelled = Examples.of_nodes(rows, np.zeros_like(train.targets, shape=len(rows)), 0)
-            parts.append(batch._replace(pulls=np.zeros_like(batch.weights)))
-            parts.append(unlabelled._replace(pulls=np.full_like(unlabelled.weights, pull)))
+            parts.append(batch._replace(consistency_weights=np.zeros_like(batch.weights)))
+            parts.append(
+                unlabelled._replace(consistency_weights=np.full_like(unlabelled.weights, weight))
+            )
         return Examples(*map(np.concatenate, zip(*parts, strict=True)))

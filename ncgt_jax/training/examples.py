@@ -1,4 +1,4 @@
-"""What any learner is taught from."""
+"""The examples that any learner trains on."""
 
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ class Examples(NamedTuple):
     anchors: Anchors
     targets: Shaped[np.ndarray, "examples ..."]
     weights: Float[np.ndarray, " examples"]  # Of the objective's loss; 0 without a target.
-    pulls: Float[np.ndarray, " examples"] | None = None  # Weights of the consistency loss.
+    consistency_weights: Float[np.ndarray, " examples"] | None = None
 
     @classmethod
     def of_nodes(
@@ -27,8 +27,12 @@ class Examples(NamedTuple):
         return len(self.anchors)
 
     def take(self, places: Int[np.ndarray, " taken"] | slice) -> "Examples":
-        pulls = None if self.pulls is None else self.pulls[places]
-        return Examples(self.anchors[places], self.targets[places], self.weights[places], pulls)
+        consistency_weights = (
+            None if self.consistency_weights is None else self.consistency_weights[places]
+        )
+        return Examples(
+            self.anchors[places], self.targets[places], self.weights[places], consistency_weights
+        )
 
     def part(self, start: int, size: int) -> "Examples":
         return self.take(slice(start, start + size))

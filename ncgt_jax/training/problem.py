@@ -24,7 +24,7 @@ class Batch(NamedTuple):
     anchors: Int[AnyArray, "batch arity"]
     truth: Any  # Whatever the objective compares outputs with, a row an example.
     weights: Float[AnyArray, " batch"]  # 0 for padding, and for examples without a target.
-    pulls: Float[AnyArray, " batch"] | None = None
+    consistency_weights: Float[AnyArray, " batch"] | None = None
 
 
 class Objective(Protocol):
@@ -83,8 +83,8 @@ class Problem:
         return Blueprint.of(self.network, self.feed, self.train.anchors[:1])
 
     def batch(self, examples: Examples, count: int) -> Batch:
-        anchors, targets, weights, pulls = examples
-        parts = anchors, self.truth(targets), weights, pulls
+        anchors, targets, weights, consistency_weights = examples
+        parts = anchors, self.truth(targets), weights, consistency_weights
         padded = jax.tree.map(lambda rows: pad_rows(rows, count), parts)
         return Batch(self.feed.inputs(anchors, count), *padded)
 

@@ -16,7 +16,7 @@ from ncgt_jax.training.optimiser import Optimiser, Rates
 from ncgt_jax.training.problem import Batch, Objective, Validation
 from ncgt_jax.training.weights import WeightLayout
 
-_PERFECT = 1 - 1e-6  # Of a score such as ROC AUC. The merit of an error is never above 0.
+_PERFECT = 1 - 1e-6  # Of a score such as ROC AUC. The signed score of an error is never above 0.
 
 
 class State(NamedTuple):
@@ -100,7 +100,9 @@ class Step:
             losses = jnp.stack(by_view).mean(0) * batch.weights
             if self.agreement:
                 logits = jnp.stack([view.logits for view in views])
-                losses += self.agreement.losses(logits, jnp.asarray(batch.pulls), self.placement)
+                losses += self.agreement.losses(
+                    logits, jnp.asarray(batch.consistency_weights), self.placement
+                )
             return jnp.sum(losses)
 
         loss, gradient = jax.value_and_grad(weighted_loss)(self.layout.unpack(state.weights))
@@ -142,7 +144,7 @@ class Step:
         if self.validation:
             measured, choice = self.validation.measure(state.tally), self.validation.choice
             metrics |= {f"val_{name}": value for name, value in measured.items()}
-            losses, score = losses + measured["loss"], choice.merit(measured[choice.name])
+            losses, score = losses + measured["loss"], choice.signed(measured[choice.name])
         counts = ~self.has_given_up(state)
         diverged = state.diverged | (counts & ~jnp.isfinite(losses))
         # A few nodes are all ranked right long before the model is good, so of perfect scores

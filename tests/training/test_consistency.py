@@ -26,15 +26,15 @@ def test_the_loss_and_its_gradient_against_numpy(balance):
     logits = np.random.default_rng(0).normal(size=(2, 7, 3)).astype(np.float32) * 2
     probabilities = softmax(logits, axis=2)
     mean = probabilities.mean(0)
-    pulls = np.array([0, 0, 3, 3, 3, 3, 3], np.float32)
+    consistency_weights = np.array([0, 0, 3, 3, 3, 3, 3], np.float32)
     aim = (mean / mean[2:].mean(0) ** balance) ** 4
     aim /= aim.sum(1, keepdims=True)
-    counts = pulls * (mean.max(1) > 0.6)
+    counts = consistency_weights * (mean.max(1) > 0.6)
     assert 0 < np.count_nonzero(counts) < 5
 
     def losses(given):
         return Agreement(0.25, 0.6, balance).losses(
-            jnp.asarray(given), jnp.asarray(pulls), Placement(1, 1)
+            jnp.asarray(given), jnp.asarray(consistency_weights), Placement(1, 1)
         )
 
     np.testing.assert_allclose(
@@ -54,12 +54,15 @@ def test_each_step_draws_other_nodes_with_a_rising_weight(tiny_graph, config):
     for epoch in range(2):
         order = epochs.order(0, epoch)
         assert order.size == epochs.step_ends[-1]
-        by_step = (np.split(x, epochs.step_ends[:-1]) for x in (order.anchors[:, 0], order.pulls))
-        for rows, pulls in zip(*by_step, strict=True):
+        by_step = (
+            np.split(x, epochs.step_ends[:-1])
+            for x in (order.anchors[:, 0], order.consistency_weights)
+        )
+        for rows, consistency_weights in zip(*by_step, strict=True):
             is_labelled = np.isin(rows, tiny_graph.train)
             assert len(set(rows)) == len(rows) == is_labelled.sum() + 11
-            assert (pulls[is_labelled] == 0).all()
-            weights.append(pulls.sum() / is_labelled.sum())
+            assert (consistency_weights[is_labelled] == 0).all()
+            weights.append(consistency_weights.sum() / is_labelled.sum())
             seen += list(rows[is_labelled])
     assert weights == pytest.approx([0.4, 0.8, 1.2, 1.6, 2, 2, 2, 2])
     assert sorted(seen) == sorted(4 * list(tiny_graph.train))

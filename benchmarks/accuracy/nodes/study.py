@@ -102,7 +102,7 @@ class Study:
             results = (json.loads(self._log(run).read_text(encoding="utf-8")) for run in trial)
             return round(statistics.mean(seed for each in results for seed in each[metric]), 5)
 
-        winner = max(self._trials, key=lambda trial: choice.merit(score(trial)))
+        winner = max(self._trials, key=lambda trial: choice.signed(score(trial)))
         record = {"data": self._searched, "model": self.model, "code": self._code}
         found = {"trials": len(self._trials), metric: score(winner), "chosen": winner[0].changes}
         records.add(self._folder, "searches", record | {"key": self.search_key} | found)

@@ -1,4 +1,4 @@
-"""A picture of a database's schema: parents above their children, and an arrow for each reference."""
+"""A picture of a schema: parents above their children, and an arrow for each reference."""
 
 import collections
 

@@ -69,14 +69,14 @@ class GraphBertArchitecture(Architecture):
             handed["feature/kernel"] = handed["feature/kernel"] * gates[:, None]
         return handed
 
-    def misfits(self, encoder: Architecture) -> list[str]:
-        model, misfits = self.config.model, []
+    def mismatches(self, encoder: Architecture) -> list[str]:
+        model, mismatches = self.config.model, []
         own_roles = np.unique(self._colours(self.trained_on))
         if model.use_role and not np.array_equal(own_roles, encoder.fitted["role_vocabulary"]):
-            misfits.append("the graphs have different roles (model.use_role=false ignores them)")
+            mismatches.append("the graphs have different roles (model.use_role=false ignores them)")
         if not model.encoder_weight:
-            misfits.append("model.encoder_weight=0 leaves the encoder out")
-        return misfits
+            mismatches.append("model.encoder_weight=0 leaves the encoder out")
+        return mismatches
 
     def shares(self, contexts: Contexts) -> Float[np.ndarray, "rows slots"] | None:
         model = self.config.model

@@ -122,7 +122,7 @@ class GrownPasts(Pasts):
         return self._sums[steps, lookup]
 
     def target_stream(self, old: TargetStream, own: TargetStream) -> TargetStream:
-        """A new link brings its far end's targets, which are in the stream of each entity's `own`."""
+        """A new link brings its far end's targets, from the stream of each entity's `own`."""
         near, far, since = self._new_links(*old.link) if old.link else np.zeros((3, 0), np.int64)
         starts, ends = own.history.first(far), own.history.end(far, np.full(len(far), NEVER))
         places = np.concatenate([starts[:0], *map(np.arange, starts, ends)])

@@ -10,7 +10,7 @@ _MOST_OWNERS, _MOST_STREAMS, _MOST_LOOKUPS = 10, 24, 4  # The nearest ones are k
 
 
 class Owner(NamedTuple):
-    """A row that an example leads to: the entity's, or one that it or its latest child refers to."""
+    """An example's own row, or one that this row or its latest child refers to."""
 
     table: str
     steps: tuple[Step, ...] = ()

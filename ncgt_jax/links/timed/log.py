@@ -73,10 +73,13 @@ class LinkLog(Graph):
     @classmethod
     def of(cls, database: Database, encoding: Encoding, notes: Any, **question: Any) -> "LinkLog":
         """`question` has the `ways` from the links' table to each end, `where` and `kind`."""
-        blank = vars(Graph.of_edges(np.zeros((2, 0), int), 1)) | {"ids": ("",)}
+        blank: dict[str, Any] = vars(Graph.of_edges(np.zeros((2, 0), int), 1)) | {"ids": ("",)}
         blank |= {"features": sp.csr_array((1, 1), dtype=np.float32), "notes": tuple(notes)}
         blank["encoding"] = encoding._replace(sources=(structural.SOURCE._replace(width=1),))
-        own = {"task": "timed links", "of_task": question | {"database": database.fingerprint}}
+        own: dict[str, Any] = {
+            "task": "timed links",
+            "of_task": question | {"database": database.fingerprint},
+        }
         return cls(**blank | own, database=database)
 
     @functools.cached_property

@@ -62,7 +62,7 @@ class TimedPairExplanation:
 class TimedLinkModel(Model):
     """A model of dated links. Get one from `fit` or `load`.
 
-    Its calls take later links without training again: as `graph=from_links(edges, like=model.graph)`
+    Its calls take later links without training again: as `graph=from_links(..., like=model.graph)`
     or, if it was trained on a database, as `database=`.
     """
 
@@ -103,10 +103,10 @@ class TimedLinkModel(Model):
         ]
         found = {"source": ends.ids[0].to_pylist(), "target": ends.ids[1].to_pylist()}
         times = self._times_of(table, log, config, at)
-        asked = Asked(*rows, np.array(self._time(log, at)), np.array(PERIOD))
+        asked = Asked(rows[0], rows[1], np.array(self._time(log, at)), np.array(PERIOD))
         if times is not None:
             asked, found["time"] = (
-                Asked(*rows, times, np.array(NEXT)),
+                Asked(rows[0], rows[1], times, np.array(NEXT)),
                 as_times(times, log.database),
             )
         if unknown := int(((rows[0] == NO_ROW) | (rows[1] == NO_ROW)).sum()):
@@ -179,7 +179,7 @@ class TimedLinkModel(Model):
     def explain(
         self, id: Any = None, target: Any = None, *, graph: Graph | None = None, **asked: Any
     ) -> Any:
-        """What a pair's score rests on, as a `TimedPairExplanation`. It takes `at` and `database`."""
+        """What a pair's score rests on. It takes `at` and `database`."""
         import pandas as pd
 
         if target is None:
@@ -217,7 +217,8 @@ class TimedLinkModel(Model):
                 of=titles[links >= 0], attention=paid[links >= 0]
             )
         return TimedPairExplanation(
-            *(log.names(end, rows)[0] for end, rows in enumerate(ends)),
+            source=log.names(0, ends[0])[0],
+            target=log.names(1, ends[1])[0],
             score=float(self._scores(outputs.logits[..., 0])[0]),
             is_known=bool(own.count(*ends, until)[0]),
             past=self._shown(log, past),
@@ -228,7 +229,7 @@ class TimedLinkModel(Model):
     def evaluate(
         self, graph: Graph | None = None, *, database: Any = None, **settings: Any
     ) -> dict[str, Any]:
-        """Score the model afresh. With later links, those that follow training's last are the test."""
+        """Score the model afresh. Of later links, those after training's last are the test."""
         if graph is None and database is None:
             return super().evaluate()
         log = self._log(graph, database, settings)
@@ -296,7 +297,8 @@ class TimedLinkModel(Model):
 
         if not embeddings:
             raise NcgtError(
-                "This model predicts links. Give --pairs or --top, or in Python call score_pairs or suggest."
+                "This model predicts links. Give --pairs or --top, or in Python call score_pairs "
+                "or suggest."
             )
         log = self._log(graph, None, {})
         names = log.names(
@@ -373,8 +375,8 @@ class TimedLinkModel(Model):
         rows = log.database.rows_of(log.sides[end], text_column(names))
         if unknown := [name for name, row in zip(names, rows, strict=True) if row == NO_ROW]:
             raise NcgtError(
-                f"Ids that are not among the {('sources', 'targets')[end]}: {len(unknown)}, such as "
-                f"{examples(unknown, 5)}. A new one needs later links that hold it, or suggest_for."
+                f"Ids that are not among the {('sources', 'targets')[end]}: {len(unknown)}, such "
+                f"as {examples(unknown, 5)}. A new one needs later links with it, or suggest_for."
             )
         if not names:
             raise NcgtError("The list of ids is empty.")

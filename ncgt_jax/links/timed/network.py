@@ -1,4 +1,4 @@
-"""A pair's context in time, for the transformer on rows: the latest links of the pair and its ends."""
+"""A pair's context in time: the latest links of the pair and its ends."""
 
 from typing import Any, NamedTuple
 
@@ -97,7 +97,7 @@ class LinkDescriber:
     def _tokens(
         self, latest: Latest, others: np.ndarray, asked: Asked
     ) -> Float[np.ndarray, "pairs slots width"]:
-        """A link's columns, age and direction, and whether its partner is shared with the other end."""
+        """A link's columns, age and direction, and whether both ends have its partner."""
         own, (_, links, end) = self.summariser, latest
         opposite = np.broadcast_to(asked[1 - end][:, None], links.shape)
         until = np.broadcast_to(asked.times[:, None] - 1, links.shape).ravel()

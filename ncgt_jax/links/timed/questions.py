@@ -128,7 +128,7 @@ class Questions:
         return random.permutation(sources)[:most], links
 
     def _next_links(self, links: Links, most: int, random: np.random.Generator) -> Examples:
-        """Each against some of its source's partners, of its other candidates, and of all targets."""
+        """Each against some of its source's partners, other candidates and random targets."""
         links = self.wanted(links, links.times - 1)
         links = links.take(np.sort(random.permutation(len(links.times))[:most]))
         offered = candidates(self._summariser, links.sources, links.times, self.repeats)
@@ -171,7 +171,7 @@ class Questions:
             ).as_anchors()
             for each in (hits, rivals)
         )
-        found = _examples(*anchors, weights)
+        found = _examples(next(anchors), next(anchors), weights)
         shares = np.bincount(hits.askers, minlength=len(sources)).clip(min=1) ** -0.5
         return found._replace(
             weights=(found.weights * shares[np.r_[hits.askers, rivals.askers]]).astype(np.float32)

@@ -42,7 +42,7 @@ class Reach:
     def __init__(
         self, log: LinkLog, trained: tuple[int, int], vectors: Float[np.ndarray, "targets _"]
     ) -> None:
-        """`trained` is the time that training covers and its links, and `vectors` are the targets' columns, of length 1."""
+        """`trained` is training's length and its links. `vectors` are the targets' unit rows."""
         self._links, self._vectors = (links := log.links), vectors
         self._half_life, self._trained = max(trained[0] * _HALF_LIFE, 1), trained[1]
         self._sizes = log.size(0), log.size(1)
@@ -136,7 +136,7 @@ class Reach:
     def _snapshots(
         self, until: Int64[np.ndarray, " asked"]
     ) -> Iterator[tuple[Snapshot, np.ndarray]]:
-        """One is taken at each tenth of training's links, and then whenever they grow by a tenth."""
+        """One at each tenth of training's links, and then whenever they grow by a tenth."""
         later = (1 + 1 / _SNAPSHOTS) ** np.arange(200)
         grid = (self._trained * np.r_[np.arange(_SNAPSHOTS) / _SNAPSHOTS, later]).astype(np.int64)
         counts = grid[

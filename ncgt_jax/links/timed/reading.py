@@ -217,26 +217,27 @@ def with_split(log: LinkLog, config: DataConfig) -> LinkLog:
     train, val, test = np.diff(times.searchsorted(cuts, "right"), prepend=0, append=len(times))
     if not val or len(np.unique(times[:train])) < 3 or train < 20:
         raise NcgtError(
-            f"The links have {len(np.unique(times)):,} different times, which leave {train:,} to learn "
-            f"from and {val:,} for validation. That needs 20 at three times, and then later ones. If "
-            "time does not matter, set data.time_column=none."
+            f"The links have {len(np.unique(times)):,} different times, which leave {train:,} to "
+            f"learn from and {val:,} for validation. That needs 20 at three times, and then later "
+            "ones. If time does not matter, set data.time_column=none."
         )
-    note = f"Links by time: {train:,} to learn from, {val:,} for validation, the latest {test:,} for the test."
+    sizes = f"{train:,} to learn from, {val:,} for validation, the latest {test:,} for the test"
+    note = f"Links by time: {sizes}."
     return log.changed(of_task={**log.of_task, "cuts": cuts}, notes=(*log.notes, note))  # type: ignore[return-value]
 
 
 def _given_cuts(log: LinkLog, split: str) -> list[Any]:
-    cells = log.database.tables[log.table].columns[split].cells
+    cells: Any = log.database.tables[log.table].columns[split].cells
     starts = {"tr": 0, "va": 1, "de": 1, "te": 2}
     codes = np.array(
         [*(starts.get(each.strip().lower()[:2], -1) for each in cells.dictionary.to_pylist()), -1]
-    )  # type: ignore[union-attr]
+    )
     if (codes < 0).all():
         raise NcgtError(
             f"The split column {split!r} holds {examples(cells.dictionary.to_pylist())}, where it "
             "should say train, val or test."
         )
-    parts, times = codes[cells.indices.fill_null(-1).to_numpy()][log.links.rows], log.links.times  # type: ignore[union-attr]
+    parts, times = codes[cells.indices.fill_null(-1).to_numpy()][log.links.rows], log.links.times
     cuts = [
         int(times.max(where=(parts >= 0) & (parts <= part), initial=times[0])) for part in (0, 1)
     ]

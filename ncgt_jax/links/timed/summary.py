@@ -214,7 +214,7 @@ class LinkSummariser(Summariser):
     def _past(
         self, history: History, owners: np.ndarray, until: np.ndarray, latest: tuple[int, ...]
     ) -> Float[np.ndarray, "owners inputs"]:
-        """Counts in each window, ages, and means of the links' columns and of their being repeats."""
+        """Counts in each window, ages, the share of repeats, and the columns' means."""
         first, end = history.first(owners), history.end(owners, until)
         parts = [end - first, *(end - history.end(owners, until - span) for span in self._spans)]
         for place in *(np.maximum(first, end - count) for count in latest), first:

@@ -136,13 +136,13 @@ def _layout(lines: list[tuple[int, bytes]], may_be_spaced: bool) -> _Layout:
     def usual(widths: list[int]) -> tuple[int, int]:
         return max((rows, width) for width, rows in collections.Counter(widths).items())
 
-    def merit(separator: str) -> tuple[int, bool, int]:
+    def fitness(separator: str) -> tuple[int, bool, int]:
         rows, width = usual(widths[separator])
         return rows if width > 1 else 0, separator == "\t", width
 
     widths = {each: [line.count(each.encode()) + 1 for _, line in lines] for each in SEPARATORS}
-    separator = max(SEPARATORS, key=merit)
-    if not merit(separator)[0]:
+    separator = max(SEPARATORS, key=fitness)
+    if not fitness(separator)[0]:
         if not may_be_spaced:
             return _Layout(",", 1, lines[0][0], False)
         separator, widths[SPACES] = SPACES, [len(line.split()) for _, line in lines]
