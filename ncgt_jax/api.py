@@ -1,4 +1,4 @@
-"""The Python interface: `fit`, `pretrain` and `load`."""
+"""The Python interface: `fit`, `forecast`, `pretrain` and `load`."""
 
 import logging
 from collections.abc import Iterable
@@ -48,11 +48,29 @@ def fit(
     pretrained: Model | None = None,
     verbose: bool | None = None,
 ) -> Model:
-    """Trains a model to predict the graph's target.
+    """Train a model to predict the graph's target, on the devices that JAX has.
 
-    `config` is a Config, a config file, a shipped one's name, or a dict of changes to "auto".
-    With a `workdir` the run is stored there and resumes; without, no run folder is written. It
-    trains on the devices that JAX has.
+    Args:
+        graph: The data, from `from_frames`, `from_links`, `from_examples` or another reader.
+        config: A `Config`, a config file, a shipped config's name such as "quick", or a dict of
+            changes to the default. The default is "auto" or, for links, "links". docs/settings.md
+            lists the settings.
+        workdir: A folder to store the run in. The same call resumes it. By default none is written.
+        selector: Your own function to choose each node's context. See `Selector`.
+        pretrained: A model whose encoder is the starting point, usually from `pretrain`.
+        verbose: Whether to show progress. By default it is shown in a terminal or a notebook.
+
+    Returns:
+        The trained model. Data from a database, or of links, gives a subclass with further calls.
+
+    Raises:
+        NcgtError: If a setting is wrong or does not suit the data, the graph was read with other
+            `data.` settings, or `workdir` holds a different run.
+
+    Example:
+        >>> graph = ncgt_jax.from_frames("nodes.csv", "edges.csv", label_column="topic")
+        >>> model = ncgt_jax.fit(graph, "quick")
+        >>> accuracy = model.evaluate()["test_accuracy"]["mean"]
     """
     encoder, own = pretrained._run if pretrained else None, as_selector(selector)
     with reporting(verbose):
@@ -70,7 +88,26 @@ def pretrain(
     selector: SelectorFunction | None = None,
     verbose: bool | None = None,
 ) -> Model:
-    """Trains an encoder without labels. It embeds, and `fit` takes it as `pretrained`."""
+    """Train a Graph-Bert encoder without labels.
+
+    Args:
+        graph: The graph. Its labels are not read.
+        config: As for `fit`. The `pretrain.` settings choose the tasks and the epochs.
+        workdir: As for `fit`.
+        selector: As for `fit`.
+        verbose: As for `fit`.
+
+    Returns:
+        A model that gives embeddings, and that `fit` takes as `pretrained`.
+
+    Raises:
+        NcgtError: If a setting is wrong, or the architecture cannot be pre-trained.
+
+    Example:
+        >>> graph = ncgt_jax.from_frames("nodes.csv", "edges.csv", label_column="topic")
+        >>> encoder = ncgt_jax.pretrain(graph, ncgt_jax.Config())
+        >>> vectors = encoder.embed(["p1", "p2"])
+    """
     from ncgt_jax.learners.pretrain import Pretrain
 
     with reporting(verbose):
@@ -117,6 +154,13 @@ def forecast(
 
     Raises:
         NcgtError: If a table, column or condition is wrong, or the data covers too little time.
+
+    Example:
+        >>> shop = ncgt_jax.from_database("online_retail")
+        >>> churn = ncgt_jax.forecast(
+        ...     shop, "customers", events="invoices", horizon="30d", measure="none", active="180d"
+        ... )
+        >>> at_risk = churn.predict()
     """
     from ncgt_jax.database.example_files import horizon_of, require_database
     from ncgt_jax.database.forecast import forecast_examples
@@ -133,7 +177,25 @@ def forecast(
 
 
 def load(workdir: str | Path, *, selector: SelectorFunction | None = None) -> Model:
-    """Restores a run. One that used its own selector needs it again for other nodes."""
+    """Open a stored run.
+
+    Args:
+        workdir: A run folder, written by `fit`, `Model.save` or a command.
+        selector: The run's own selector, if it had one. Selectors are not stored, and it is needed
+            again for a changed graph and for nodes outside the three splits.
+
+    Returns:
+        The model. An unfinished run gives the best weights that it has saved so far.
+
+    Raises:
+        NcgtError: If the folder holds no run, or is damaged.
+
+    Example:
+        >>> graph = ncgt_jax.from_frames("nodes.csv", "edges.csv", label_column="topic")
+        >>> _ = ncgt_jax.fit(graph, "quick", workdir="runs/topics")
+        >>> ncgt_jax.load("runs/topics").predict(["p1"])["id"].tolist()
+        ['p1']
+    """
     if RunFolder(workdir).manifest()["config"]["train"].get("learner") != "trees":
         from ncgt_jax.architectures.cores import use_cores
 

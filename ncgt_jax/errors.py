@@ -5,7 +5,15 @@ from collections.abc import Iterable
 
 
 class NcgtError(Exception):
-    """A problem with the input, the settings or a stored run. Commands print it in one line."""
+    """A problem with the input, the settings or a stored run. Commands print it in one line.
+
+    Example:
+        >>> try:
+        ...     ncgt_jax.load_config("quik")
+        ... except ncgt_jax.NcgtError as error:
+        ...     print(error)
+        There is no config file 'quik'. Did you mean 'quick'?
+    """
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -33,13 +33,42 @@ class _NodeEstimator(BaseEstimator):
         self.graph, self.config, self.verbose = graph, config, verbose
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """With `deep`, also each setting under a name such as `config__train__epochs`."""
+        """Get the estimator's parameters.
+
+        Args:
+            deep: Whether to add each setting, under a name such as `config__train__epochs`.
+
+        Returns:
+            The values by name.
+
+        Raises:
+            NcgtError: If `deep` is true and `config` is faulty.
+
+        Example:
+            >>> estimator.get_params()["config__train__learner"]
+            'trees'
+        """
         settings = flatten(config_for(self.config).as_json()) if deep else {}
         nested = {_NESTED + name.replace(".", "__"): each for name, each in settings.items()}
         return super().get_params(deep=False) | nested
 
     def set_params(self, **params: Any) -> Self:
-        """It also takes settings, under names such as `config__train__epochs`."""
+        """Change parameters or settings, as a grid search does.
+
+        Args:
+            **params: `graph`, `config`, `verbose`, or any setting of docs/settings.md under a name
+                such as `config__train__epochs`.
+
+        Returns:
+            The estimator itself.
+
+        Raises:
+            NcgtError: If a name is unknown, or a setting's value is out of range.
+
+        Example:
+            >>> estimator.set_params(config__trees__leaves=15).config.trees.leaves
+            15
+        """
         nested = {name: params.pop(name) for name in list(params) if name.startswith(_NESTED)}
         for name, value in params.items():
             if name not in (own := self.get_params(deep=False)):
@@ -67,9 +96,26 @@ class _NodeEstimator(BaseEstimator):
         return BaseEstimator.__sklearn_clone__(without_graph).set_params(graph=self.graph)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learns from these targets alone: the graph's own labels and splits are hidden.
+        """Learn from these targets alone. The graph's own labels and splits are hidden.
 
         The config's `data.val_fraction` of them, drawn by `data.split_seed`, are for validation.
+
+        Args:
+            X: Ids of the graph's nodes, as a list or one column.
+            y: The target of each.
+            sample_weight: Each node's weight in training, from 0 up. A node of weight 0 is treated
+                as unlabelled.
+
+        Returns:
+            The estimator itself.
+
+        Raises:
+            NcgtError: If an id is unknown or repeated, a target is missing, the lengths differ, or
+                the graph is one of links or has times.
+
+        Example:
+            >>> weights = 1 + (papers["year"] >= 2020)
+            >>> estimator = estimator.fit(X, y, sample_weight=weights)
         """
         if not isinstance(self.graph, Graph) or self.graph.task != "auto":
             raise NcgtError(
@@ -121,20 +167,66 @@ class _NodeEstimator(BaseEstimator):
 
 
 class NodeClassifier(ClassifierMixin, _NodeEstimator):
-    """Predicts a class. X holds ids of the graph's nodes, as a list or one column.
+    """A scikit-learn classifier whose samples are the ids of one graph's nodes.
 
-    `config` is as for `ncgt_jax.fit`. After `fit`, `model_` is the Model.
+    Args:
+        graph: A graph of nodes without times. Clones share it.
+        config: As for `ncgt_jax.fit`. Each setting is also a nested parameter, such as
+            `config__train__epochs`.
+        verbose: As for `ncgt_jax.fit`, but false by default.
+
+    Attributes:
+        model_: The fitted `Model`.
+        classes_: The classes that `fit` saw, sorted.
+        n_features_in_: It is always 1, for the column of ids.
+
+    Example:
+        >>> import pandas as pd
+        >>> papers = pd.read_csv("nodes.csv")
+        >>> graph = ncgt_jax.from_frames(papers, "edges.csv", label_column="topic")
+        >>> X, y = papers["id"], papers["topic"]
+        >>> estimator = ncgt_jax.NodeClassifier(graph, "quick").fit(X, y)
     """
 
     _kind = "classification"
 
     def predict(self, X: Any) -> Shaped[np.ndarray, " rows"]:
-        """By the fitted threshold where there is one, so not always the likelier class."""
+        """Predict classes. A fitted threshold can choose the less likely of two classes.
+
+        Args:
+            X: Ids of the graph's nodes, as a list or one column.
+
+        Returns:
+            One of `classes_` for each id.
+
+        Raises:
+            NcgtError: If an id is unknown.
+            NotFittedError: If `fit` has not been called.
+
+        Example:
+            >>> estimator.predict(["p1", "p2"]).tolist()
+            ['physics', 'biology']
+        """
         labels = self._predicted(X)["label"].astype(str)
         return self.classes_[pd.Index(self.model_.graph.class_names).get_indexer(labels)]
 
     def predict_proba(self, X: Any) -> Float[np.ndarray, "rows classes"]:
-        """In the order of `classes_`."""
+        """Predict the probability of each class.
+
+        Args:
+            X: Ids of the graph's nodes, as a list or one column.
+
+        Returns:
+            A row for each id, with its columns in the order of `classes_`.
+
+        Raises:
+            NcgtError: If an id is unknown.
+            NotFittedError: If `fit` has not been called.
+
+        Example:
+            >>> estimator.predict_proba(["p1", "p2", "p3"]).shape
+            (3, 2)
+        """
         table = self._predicted(X)
         return table[[f"p_{name}" for name in self.model_.graph.class_names]].to_numpy(float)
 
@@ -150,14 +242,45 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
 
 
 class NodeRegressor(RegressorMixin, _NodeEstimator):
-    """Predicts a number. X holds ids of the graph's nodes, as a list or one column.
+    """A scikit-learn regressor whose samples are the ids of one graph's nodes.
 
-    `config` is as for `ncgt_jax.fit`. After `fit`, `model_` is the Model, which has intervals.
+    Args:
+        graph: A graph of nodes without times. Clones share it.
+        config: As for `ncgt_jax.fit`. Each setting is also a nested parameter, such as
+            `config__train__epochs`.
+        verbose: As for `ncgt_jax.fit`, but false by default.
+
+    Attributes:
+        model_: The fitted `Model`, whose `predict` also gives intervals.
+        n_features_in_: It is always 1, for the column of ids.
+
+    Example:
+        >>> import pandas as pd
+        >>> papers = pd.read_csv("nodes.csv")
+        >>> graph = ncgt_jax.from_frames(papers, "edges.csv", label_column="citations")
+        >>> X, y = papers["id"], papers["citations"]
+        >>> estimator = ncgt_jax.NodeRegressor(graph, "quick").fit(X, y)
     """
 
     _kind = "regression"
 
     def predict(self, X: Any) -> Float[np.ndarray, " rows"]:
+        """Predict numbers.
+
+        Args:
+            X: Ids of the graph's nodes, as a list or one column.
+
+        Returns:
+            A number for each id.
+
+        Raises:
+            NcgtError: If an id is unknown.
+            NotFittedError: If `fit` has not been called.
+
+        Example:
+            >>> estimator.predict(["p1", "p2"]).shape
+            (2,)
+        """
         return self._predicted(X)["value"].to_numpy(float, copy=True)
 
     def _targets(self, rows: Rows, y: Shaped[np.ndarray, " rows"]) -> dict[str, Any]:

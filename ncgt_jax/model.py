@@ -33,10 +33,14 @@ _NO_LINKS = "This model does not predict links. Train one with configs/links.py.
 
 
 class Model(Summarised):
-    """Every seed of a run, each at its best epoch. Get one from `fit` or `load`.
+    """A trained model, with every seed of its run. Get one from `fit`, `pretrain` or `load`.
 
-    `ids` are nodes' ids, by default all. `graph` is a changed graph, built with
-    `like=model.graph`; only the nodes asked about get contexts.
+    It can be pickled. Its calls also work on a changed graph that was read with `like=model.graph`,
+    without training again.
+
+    Example:
+        >>> graph = ncgt_jax.from_frames("nodes.csv", "edges.csv", label_column="topic")
+        >>> model = ncgt_jax.fit(graph)
     """
 
     def __init__(self, run: Run, selector: Selector | None = None) -> None:
@@ -49,22 +53,32 @@ class Model(Summarised):
 
     @property
     def config(self) -> Config:
+        """The settings that it was trained with. Of several variants, those that were kept."""
         return self._run.predictor.config
 
     @property
     def history(self) -> list[dict[str, float]]:
-        """The metrics of every seed's every epoch."""
+        """The metrics of every epoch of every seed. It is empty for trees, which have no epochs."""
         return self._run.history
 
     def evaluate(self, graph: Graph | None = None) -> dict[str, Any]:
-        """Scores the model afresh.
+        """Score the model afresh.
 
         Args:
-            graph: later data, built with `like=model.graph`. Its labelled nodes that training had
-                no label for become the test. By default the test is the one of training.
+            graph: Later data, read with `like=model.graph`. The test is then the labels, or the
+                links, that training did not have. By default it is the test of training.
 
         Returns:
             What results.json holds. `["score"]` is the deciding metric with its interval.
+
+        Raises:
+            NcgtError: If the model is only a pre-trained encoder, or the graph was read another
+                way.
+
+        Example:
+            >>> score = model.evaluate()["score"]
+            >>> score["split"], score["low"] <= score["value"] <= score["high"]
+            ('test', True)
         """
         task, predictor = self._run.task, self._run.predictor
         if not task.metrics:
@@ -86,7 +100,24 @@ class Model(Summarised):
         graph: Graph | None = None,
         embeddings: bool = False,
     ) -> "pd.DataFrame":
-        """`id`, the task's columns averaged over the seeds, any embeddings, `split` and `known`."""
+        """Predict each node's target, averaged over the seeds.
+
+        Args:
+            ids: The nodes. By default all.
+            graph: A changed graph, read with `like=model.graph`. By default the training graph.
+            embeddings: Whether to add the columns `embedding_0`, `embedding_1` and so on.
+
+        Returns:
+            A row for each node, in the order asked: `id`, the task's columns (see docs/tasks.md),
+                and the `split` and `known` target that it had in training.
+
+        Raises:
+            NcgtError: If an id is unknown, or embeddings are asked of trees alone.
+
+        Example:
+            >>> list(model.predict(["p1", "p2"]).columns)
+            ['id', 'label', 'confidence', 'p_biology', 'p_physics', 'split', 'known']
+        """
         graph = self._later(graph)
         rows = predict.rows_of(graph, ids)
         found = predict.old_rows(graph, rows), predict.predict(self._run, graph, rows)
@@ -97,7 +128,22 @@ class Model(Summarised):
     def embed(
         self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None
     ) -> Float[np.ndarray, "ids hidden"]:
-        """Embeddings from the seed that did best on validation. All are in `graph.ids`' order."""
+        """Compute embeddings, with the seed that did best on validation.
+
+        Args:
+            ids: The nodes. By default all, in the order of `graph.ids`.
+            graph: As for `predict`.
+
+        Returns:
+            An array with a row for each node.
+
+        Raises:
+            NcgtError: If an id is unknown, or the model has only trees.
+
+        Example:
+            >>> len(model.embed(["p1", "p2"]))
+            2
+        """
         predict.require_embeddings(self._run)
         graph = self._later(graph)
         return predict.predict(self._run, graph, predict.rows_of(graph, ids)).embeddings
@@ -105,7 +151,23 @@ class Model(Summarised):
     def similar(
         self, ids: Iterable[Any] | None = None, *, top: int = 10, graph: Graph | None = None
     ) -> "pd.DataFrame":
-        """`source`, `target`, `score` and `rank`: each node's nearest, by cosine of embeddings."""
+        """Find each node's nearest nodes, by the cosine of their embeddings.
+
+        Args:
+            ids: The nodes. By default all.
+            top: How many to find for each, up to 1,000.
+            graph: As for `predict`.
+
+        Returns:
+            A data frame of `source`, `target`, `score` and `rank`.
+
+        Raises:
+            NcgtError: If an id is unknown, the search is too large, or the model has only trees.
+
+        Example:
+            >>> model.similar(["p1"], top=3)["rank"].tolist()
+            [1, 2, 3]
+        """
         among = graph or self.graph
         require_searchable(among, rows := predict.rows_of(among, ids), top)
         return self._typed(similar(among, self.embed(graph=graph), rows, top))
@@ -113,7 +175,7 @@ class Model(Summarised):
     def score_pairs(
         self, pairs: Any, *, graph: Graph | None = None, **settings: Any
     ) -> "pd.DataFrame":
-        """`source`, `target` and `score`, in the order of a table, its path, or pairs of ids."""
+        """Raise `NcgtError`: only a model of links, trained on `from_links`, scores pairs."""
         raise NcgtError(_NO_LINKS)
 
     def suggest(
@@ -124,19 +186,38 @@ class Model(Summarised):
         targets: Iterable[Any] | None = None,
         graph: Graph | None = None,
     ) -> "pd.DataFrame":
-        """`source`, `target`, `score`, `rank` and `origin` of each node's likeliest new links."""
+        """Raise `NcgtError`: only a model of links, trained on `from_links`, suggests them."""
         raise NcgtError(_NO_LINKS)
 
     def suggest_for(self, links: Iterable[Any], *, top: int = 10) -> "pd.DataFrame":
-        """`target`, `score`, `rank` and `origin` for a new source that links to these ids."""
+        """Raise `NcgtError`: only a model of links, trained on `from_links`, suggests them."""
         raise NcgtError(_NO_LINKS)
 
     def predict_new(
         self, nodes: Any, edges: Any = None, *, features: Any = None, embeddings: bool = False
     ) -> "pd.DataFrame":
-        """As `predict`, for a table of a few further nodes and the edges that attach them.
+        """Predict for a few further nodes, without rebuilding the graph.
 
-        After the first call, its cost does not depend on the size of the model's graph.
+        For most models, calls after the first work on an excerpt of the graph. They are fast and
+        approximate; docs/python.md has the details. The model's graph does not change.
+
+        Args:
+            nodes: A table of the new nodes, with training's columns. A node that the graph already
+                has takes these columns, and keeps its edges.
+            edges: A table or pairs of ids, which attach them to the graph or to each other.
+            features: Their further features, if training had some.
+            embeddings: As for `predict`.
+
+        Returns:
+            What `predict` gives, for these nodes.
+
+        Raises:
+            NcgtError: If a column is missing, or an edge names an unknown node.
+
+        Example:
+            >>> paper = {"id": ["new"], "year": [2024], "citations": [3]}
+            >>> model.predict_new(paper, [("new", "p1"), ("new", "p3")])["id"].tolist()
+            ['new']
         """
         from ncgt_jax.analysis.new_nodes import predict_new
 
@@ -145,7 +226,25 @@ class Model(Summarised):
         )
 
     def explain(self, id: Any = None, target: Any = None, *, graph: Graph | None = None) -> Any:
-        """What a node's prediction or a pair's score rests on, or how much each input matters."""
+        """Say what one node's prediction rests on or, without an id, which inputs matter.
+
+        Args:
+            id: The node.
+            target: Only a model of links takes it.
+            graph: As for `predict`. It needs an id.
+
+        Returns:
+            With an id, an `Explanation`. Without, a data frame of `source`, `kind`, `importance`
+            and `deviation`: how much worse the validation score gets when that input is shuffled.
+
+        Raises:
+            NcgtError: If the id is unknown, or the model is only a pre-trained encoder.
+
+        Example:
+            >>> list(model.explain("p1").columns)
+            ['column', 'value', 'effect']
+            >>> most_important = model.explain().head(3)
+        """
         from ncgt_jax.analysis.explain import explain
         from ncgt_jax.analysis.importance import importance
 
@@ -160,7 +259,17 @@ class Model(Summarised):
         return explain(self._run, graph, predict.rows_of(graph, [id]), local)[0]
 
     def save(self, path: str | Path) -> None:
-        """Writes a run folder, which `load` and the commands open."""
+        """Write a run folder, which `load` and the commands open. It includes the training data.
+
+        Args:
+            path: A folder that is empty or does not exist yet.
+
+        Raises:
+            NcgtError: If something is there already, or the run has not finished.
+
+        Example:
+            >>> model.save("runs/saved")
+        """
         save_run(self._run, path)
 
     def report(self, path: str | Path | None = None) -> str:
@@ -174,6 +283,9 @@ class Model(Summarised):
 
         Raises:
             NcgtError: If the path has another ending.
+
+        Example:
+            >>> page = model.report("report.html")
         """
         from ncgt_jax.analysis.report.gather import run_report
         from ncgt_jax.analysis.report.page import render

@@ -17,6 +17,13 @@ def load_graph(config: DataConfig | Config) -> Graph:
 
     Returns:
         A graph or, of a database or of labels with a time, a table of examples.
+
+    Raises:
+        NcgtError: If the config names no data, or the data is missing or faulty.
+
+    Example:
+        >>> ncgt_jax.load_graph(ncgt_jax.load_config("cora_hybrid")).num_nodes
+        2708
     """
     if isinstance(config, DataConfig):
         return _read(Config(data=config))
@@ -37,13 +44,20 @@ def from_frames(
         edges: A table in the same forms, or pairs of ids.
         features: Further features: a table by id, or a matrix in the order of the nodes.
         like: A model's graph. These tables are then read as that one was.
-        **settings: Data settings, such as `label_column`.
+        **settings: The `data.` settings of docs/settings.md, without that prefix. The usual ones
+            are `label_column`, `id_column`, `split_column`, `text_columns`, `exclude_columns` and
+            `edge_columns`.
 
     Returns:
         The graph, for `fit` or for a model's `graph` argument.
 
     Raises:
-        NcgtError: If a table is faulty, or can be read in two ways.
+        NcgtError: If a setting is unknown, or a table is faulty or can be read in two ways.
+
+    Example:
+        >>> graph = ncgt_jax.from_frames("nodes.csv", "edges.csv", label_column="topic")
+        >>> graph.class_names
+        ('biology', 'physics')
     """
     from ncgt_jax.database.nodes import read_nodes_and_edges
     from ncgt_jax.graph.memory import config_for, with_warnings

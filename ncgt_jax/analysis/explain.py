@@ -29,19 +29,29 @@ _MOST_NODE_PASSES = 1_000_000  # For a model that reads the whole graph in every
 class Explanation:
     """Why a node got its prediction. Logits and attention are means over the seeds.
 
-    An effect is the confidence, or the value, less what it would be without that thing.
+    An effect is the confidence, or the value, less what it would be without that input.
+
+    Attributes:
+        id: The node's id.
+        label: Its predicted class, or its likeliest label. It is empty for a number.
+        confidence: The probability of that label. It is NaN for a number.
+        encoder_logit: The model's output for this prediction, less the residual's part.
+        residual_logit: The residual's part of that output, or 0 if there is no residual.
+        context: A row for each node of the context, with the node itself first: `id`, `label`,
+            `pagerank`, `similarity`, `hop` and `effect`. A transformer adds `attention`, and the
+            context residual adds the `share` that each node votes with.
+        value: The predicted number. It is NaN for classes and labels.
+        columns: The node's own columns, the largest effect first: `column`, `value` and `effect`.
     """
 
     id: str
-    label: str  # Its class, or its likeliest label; empty for a number.
-    confidence: float  # The probability of that; NaN for a number.
-    encoder_logit: float  # These two add up to that output of the model.
+    label: str
+    confidence: float
+    encoder_logit: float
     residual_logit: float
-    # A row a context node, the target first: id, label, pagerank, similarity, hop, attention,
-    # with the context residual the share that it votes with, and effect.
     context: pd.DataFrame
-    value: float  # The predicted number; otherwise NaN.
-    columns: pd.DataFrame  # Of the node's own: column, value and effect, the largest first.
+    value: float
+    columns: pd.DataFrame
 
 
 def explain(

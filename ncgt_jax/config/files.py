@@ -54,7 +54,21 @@ def config_for(given: GivenConfig, start: str = "auto") -> Config:
 
 
 def load_config(name: str | Path) -> Config:
-    """Reads a config file, given its path or the name of a shipped one."""
+    """Read a config file, which is a Python file whose `get_config()` returns settings.
+
+    Args:
+        name: The file's path, or the name of a shipped config such as "auto", "quick" or "links".
+
+    Returns:
+        The config. Settings that the file does not name keep their defaults.
+
+    Raises:
+        NcgtError: If there is no such file, running it fails, or a setting is wrong.
+
+    Example:
+        >>> ncgt_jax.load_config("quick").train.learner
+        'trees'
+    """
     path = find_config(name)
     settings = call_config_file(path, "get_config")
     if isinstance(settings, Config):

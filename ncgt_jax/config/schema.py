@@ -348,6 +348,28 @@ class RuntimeConfig(Section):
 
 @dataclasses.dataclass(frozen=True)
 class Config:
+    """All the settings of a run, in immutable sections. docs/settings.md describes each one.
+
+    `Config()` has the plain defaults, which are the papers' Graph-Bert. The default of `fit` is
+    `load_config("auto")`.
+
+    Attributes:
+        data: Which data to read, and how.
+        context: How each node's context is selected.
+        model: The network's architecture and sizes.
+        train: The learner, the optimiser, the seeds and the variants to compare.
+        consistency: The consistency loss on nodes outside the training set.
+        pretrain: Training without labels.
+        runtime: The hardware, and how often to write checkpoints.
+        task: What is predicted, and how predictions are decided.
+        trees: The boosted trees.
+        forecast: The question that is asked of a database.
+
+    Example:
+        >>> ncgt_jax.Config().model.architecture
+        'graph_bert'
+    """
+
     data: DataConfig = dataclasses.field(default_factory=DataConfig)
     context: ContextConfig = dataclasses.field(default_factory=ContextConfig)
     model: ModelConfig = dataclasses.field(default_factory=ModelConfig)
@@ -360,10 +382,24 @@ class Config:
     forecast: ForecastConfig = dataclasses.field(default_factory=ForecastConfig)
 
     def updated(self, settings: Mapping[str, Any]) -> "Config":
-        """A copy with other settings, nested (`{"context": {"k": 7}}`) or dotted.
+        """Make a copy with other settings.
 
-        They are meant to hold, so the alternatives stop varying them, and whoever names an
-        architecture gets that network alone.
+        The alternatives stop varying a setting that is given here. Naming `model.architecture`
+        trains that network alone, unless `train.learner` is given too.
+
+        Args:
+            settings: The new values, nested as in `{"context": {"k": 7}}` or under dotted names.
+
+        Returns:
+            The new config.
+
+        Raises:
+            NcgtError: If a name is unknown, a value is out of range, or two settings conflict.
+
+        Example:
+            >>> config = ncgt_jax.load_config("auto").updated({"train.num_seeds": 5})
+            >>> config.train.num_seeds
+            5
         """
         given, changes = flatten(settings), collections.defaultdict[str, dict[str, Any]](dict)
         changes["train"]["alternatives"] = [

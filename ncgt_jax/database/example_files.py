@@ -56,13 +56,22 @@ def from_examples(
         horizon: How long after its time a target is known, such as "30d".
         like: The examples of a model, as `model.graph`. These are then read as those were.
         **settings: Data settings such as `id_column`, `time_column`, `label_column` and
-            `split_column`.
+            `split_column`. See docs/settings.md.
 
     Returns:
         The examples, split by time unless they bring a split.
 
     Raises:
         NcgtError: If a column is missing or faulty, or no id is one of the entity's.
+
+    Example:
+        >>> shop = ncgt_jax.from_database("online_retail")
+        >>> # The file has the columns customer_id, time and complained.
+        >>> examples = ncgt_jax.from_examples(
+        ...     shop, "customers", "complaints.csv", label_column="complained", horizon="30d"
+        ... )
+        >>> examples.class_names
+        ('no', 'yes')
     """
     require_database(database)
     for name in sorted(settings.keys() - set(_OF_EXAMPLES)):

@@ -44,6 +44,10 @@ def from_database(source: Any, *, like: Database | None = None, **settings: Any)
 
     Raises:
         NcgtError: If the input is faulty or too large, or leaves a key, reference or time in doubt.
+
+    Example:
+        >>> list(ncgt_jax.from_database("online_retail").tables)
+        ['customers', 'invoices', 'lines', 'products']
     """
     for name in sorted(settings.keys() - set(SETTINGS)):
         hint = did_you_mean(name, SETTINGS) or f" It has {examples(SETTINGS, 10)}."

@@ -108,24 +108,39 @@ class Rows(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Database(Summarised):
-    """Tables with keys, references and times, as `from_database` reads them."""
+    """Tables with keys, references and times. Get one from `from_database`.
 
-    tables: Mapping[str, Rows]  # Sorted by name.
+    Attributes:
+        tables: Each table's rows, by name and in the order of the names.
+        schema: The key, time, references and column types of each table.
+        notes: What the reader did that you should know, such as leaving a column out.
+
+    Example:
+        >>> shop = ncgt_jax.from_database("online_retail")
+        >>> shop.schema.tables["invoices"].time
+        'time'
+    """
+
+    tables: Mapping[str, Rows]
     schema: DatabaseSchema
-    notes: tuple[str, ...] = ()  # What the reader did that the user should know.
+    notes: tuple[str, ...] = ()
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Of the content, whatever its form and the order of its rows."""
+        """A hash of the content. It depends neither on the files' form nor on the rows' order."""
         return fingerprint(*map(self._content, self.tables))
 
     @functools.cached_property
     def last_time(self) -> int:
-        """The latest time of any row but a stray one, or ALWAYS if none has one."""
+        """The latest time of a row, in microseconds since 1970.
+
+        Stray times, such as a mistyped year, do not count. If nothing is dated it is `ALWAYS`.
+        """
         return main_span(np.concatenate([rows.times for rows in self.tables.values()]))[1]
 
     @property
     def is_dated(self) -> bool:
+        """Whether any table has times."""
         return any(rows.is_dated for rows in self.tables.values())
 
     @property
@@ -145,6 +160,11 @@ class Database(Summarised):
 
         Raises:
             NcgtError: If there is no such table, or it has no key.
+
+        Example:
+            >>> import pyarrow as pa
+            >>> shop.rows_of("customers", pa.chunked_array([["12347", "nobody"]])) >= 0
+            array([ True, False])
         """
         if table not in self.tables:
             hint = did_you_mean(table, self.tables) or f" It has {examples(self.tables, 20)}."
@@ -154,7 +174,23 @@ class Database(Summarised):
         return keys.rows_among(keys.encode(Table(f"The ids for {table!r}", {"id": ids})), known)
 
     def find(self, table: str, ids: pa.Array) -> Int[np.ndarray, " ids"]:
-        """As `rows_of`, for keys in their own spelling. Only the first call goes over the table."""
+        """Find rows by their key's exact spelling. Only the first call goes over the table.
+
+        Args:
+            table: The name of a table that has a key.
+            ids: The keys, as text.
+
+        Returns:
+            The row of each, or NO_ROW.
+
+        Raises:
+            KeyError: If there is no such table.
+
+        Example:
+            >>> import pyarrow as pa
+            >>> shop.find("customers", pa.array(["12347", "nobody"])) >= 0
+            array([ True, False])
+        """
         import pandas as pd
 
         if table not in self._indexes:
@@ -166,7 +202,23 @@ class Database(Summarised):
         return {}
 
     def without(self, table: str, causes: Mapping[str, str]) -> "Database":
-        """With these columns of a table left out, each for its cause."""
+        """Leave some columns of a table out of the features.
+
+        Args:
+            table: The table's name.
+            causes: For each column, why it is left out. The schema records this.
+
+        Returns:
+            A copy of the database without those columns.
+
+        Raises:
+            KeyError: If there is no such table or column.
+
+        Example:
+            >>> fewer = shop.without("lines", {"quantity": "corrected after the sale"})
+            >>> "quantity" in fewer.tables["lines"].columns
+            False
+        """
         rows, spec = self.tables[table], self.schema.tables[table]
         hashes = rows.hashes - sum(hashing.of_values(name, *rows.columns[name]) for name in causes)
         kept = {name: values for name, values in rows.columns.items() if name not in causes}
@@ -176,7 +228,15 @@ class Database(Summarised):
         return Database(tables, DatabaseSchema(specs), self.notes)
 
     def lines(self) -> list[str]:
-        """For people: each table's key, times, references and columns, and then the notes."""
+        """Describe the database for people.
+
+        Returns:
+            Lines on each table's key, times, references and columns, and then the notes.
+
+        Example:
+            >>> print(shop.lines()[0])
+            customers: ... rows, key 'customer_id'
+        """
         from ncgt_jax.database.summary import table_lines
 
         return [line for name in self.tables for line in table_lines(self, name)] + [*self.notes]

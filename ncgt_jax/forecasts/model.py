@@ -32,6 +32,10 @@ class DatabaseModel(Model):
 
     Its calls take a `database`: today's, in any form that `from_database` reads. By default it is
     the one of training, which the model holds.
+
+    Example:
+        >>> shop = ncgt_jax.from_database("online_retail")
+        >>> model = ncgt_jax.forecast(shop, "customers", events="invoices", horizon="30d")
     """
 
     @property
@@ -73,50 +77,126 @@ class DatabaseModel(Model):
 
         Raises:
             NcgtError: If the tables differ from training's, or a time cannot be read.
+
+        Example:
+            >>> model.predict([12347, 12348], at="2011-11-01")[["id", "time"]]
+                  id       time
+            0  12347 2011-11-01
+            1  12348 2011-11-01
         """
         return self._table(*self._asked(ids, at, examples, database, graph, **settings), embeddings)
 
     def embed(
-        self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None, **asked: Any
+        self,
+        ids: Iterable[Any] | None = None,
+        *,
+        at: Any = None,
+        examples: Any = None,
+        database: Any = None,
+        graph: Graph | None = None,
+        **settings: Any,
     ) -> Float[np.ndarray, "ids hidden"]:
-        """Embeddings of `predict`'s rows. It takes `at`, `examples` and `database`."""
+        """Compute embeddings of entities at a time, with the seed that did best on validation.
+
+        Args:
+            ids: The entities. By default all that are known at that time.
+            at: As for `predict`.
+            examples: As for `predict`.
+            database: As for `predict`.
+            graph: As for `predict`.
+            **settings: As for `predict`.
+
+        Returns:
+            An array with a row for each row that `predict` gives.
+
+        Raises:
+            NcgtError: If the model has only trees, or for the same causes as `predict`.
+
+        Example:
+            >>> len(model.embed([12347, 12348], at="2011-11-01"))
+            2
+        """
         predict.require_embeddings(self._run)
-        return predict.predict(self._run, *self._asked(ids, graph=graph, **asked)).embeddings
+        asked = self._asked(ids, at, examples, database, graph, **settings)
+        return predict.predict(self._run, *asked).embeddings
 
     def similar(
         self,
         ids: Iterable[Any] | None = None,
         *,
         top: int = 10,
+        at: Any = None,
+        database: Any = None,
         graph: Graph | None = None,
-        **asked: Any,
+        **settings: Any,
     ) -> "pd.DataFrame":
-        """Each entity's nearest. It takes `at` and `database`."""
-        database = graph.database if isinstance(graph, ExampleTable) else asked.get("database")
-        database = asking.database_for(self.graph, database, later_settings(self.graph))
-        among = asking.at_one_time(self.graph, database, None, asked.get("at"))
+        """Find each entity's nearest entities at a time, by the cosine of their embeddings.
+
+        Args:
+            ids: The entities. By default all that are known at that time.
+            top: How many to find for each, up to 1,000.
+            at: As for `predict`.
+            database: As for `predict`.
+            graph: In place of `database`, later tables that were read with `like=model.graph`.
+            **settings: As for `predict`.
+
+        Returns:
+            A data frame of `source`, `target`, `score` and `rank`.
+
+        Raises:
+            NcgtError: If an id is unknown at that time, the search is too large, or the model has
+                only trees.
+
+        Example:
+            >>> model.similar([12347], top=3)["rank"].tolist()
+            [1, 2, 3]
+        """
+        database = graph.database if isinstance(graph, ExampleTable) else database
+        database = asking.database_for(self.graph, database, later_settings(self.graph, **settings))
+        among = asking.at_one_time(self.graph, database, None, at)
         require_searchable(among, rows := predict.rows_of(among, ids), top)
         return self._typed(similar(among, self.embed(graph=among), rows, top))
 
     def explain(
-        self, id: Any = None, target: Any = None, *, graph: Graph | None = None, **asked: Any
+        self,
+        id: Any = None,
+        target: Any = None,
+        *,
+        at: Any = None,
+        database: Any = None,
+        graph: Graph | None = None,
+        **settings: Any,
     ) -> Any:
-        """What one entity's prediction rests on or, without an id, which tables and columns matter.
+        """Say what one entity's prediction rests on or, without an id, which inputs matter.
 
         Args:
-            id: The entity.
-            **asked: `at` and `database`, as for `predict`.
+            id: The entity. Without it, the validation examples of training are used.
+            target: Only a model of links takes it.
+            at: As for `predict`.
+            database: As for `predict`.
+            graph: As for `predict`.
+            **settings: As for `predict`.
 
         Returns:
-            A `RowExplanation`, or a data frame of `source`, `kind` and `importance`.
+            With an id, a `RowExplanation`. Without, a data frame of `source`, `kind` and
+            `importance`: how much worse the score gets when that table or column is shuffled.
+
+        Raises:
+            NcgtError: For the same causes as `predict`.
+
+        Example:
+            >>> reasons = model.explain(12347, at="2011-11-01")
+            >>> list(reasons.columns)
+            ['table', 'column', 'effect']
         """
         from ncgt_jax.forecasts import reasons
 
+        later_settings(self.graph, **settings)  # Refuses a mistyped name, also without an id.
         if target is not None:
             return super().explain(id, target)
         if id is None:
             return reasons.importance(self._run)
-        later, places = self._asked([id], graph=graph, **asked)
+        later, places = self._asked([id], at, None, database, graph, **settings)
         ((view, _),) = predict.views(self._run, later, predict.old_rows(later, places[:1]))
         return reasons.explain(self._run, view, int(places[0]))  # type: ignore[arg-type]
 
@@ -134,13 +214,23 @@ class DatabaseModel(Model):
             graph: Later tables that were read with `like=model.graph`.
             examples: Later examples with their targets. A forecast makes its own.
             database: A later database.
+            **settings: As for `predict`.
 
         Returns:
-            What results.json holds. The test is the labelled examples that training had not.
+            What results.json holds. With later data, the test is the labelled examples that
+            training did not have.
+
+        Raises:
+            NcgtError: If the tables differ from training's, or every further example is dated
+                before the training targets end.
+
+        Example:
+            >>> model.evaluate()["score"]["split"]
+            'test'
         """
+        trained, config = self.graph, later_settings(self.graph, **settings)
         if graph is None and examples is None and database is None:
             return super().evaluate()
-        trained, config = self.graph, later_settings(self.graph, **settings)
         if graph is None and examples is None:
             database = asking.database_for(trained, database, config)
             question = dataclasses.replace(self.config.forecast, times=())
@@ -184,6 +274,13 @@ class DatabaseModel(Model):
         Raises:
             NcgtError: If a table or column differs from training's, a key is there already, or
                 nothing is dated.
+
+        Example:
+            >>> import pandas as pd
+            >>> invoice = {"invoice_id": ["600001"], "customer_id": [12347], "time": ["2011-12-10"]}
+            >>> invoice |= {"amount": [59.5], "lines": [3], "cancellation": [False]}
+            >>> model.predict_new({"invoices": pd.DataFrame(invoice)})["id"].tolist()
+            [12347]
         """
         from ncgt_jax.forecasts.serving import Server
 

@@ -29,7 +29,7 @@ class RowExplanation:
     """Why an entity got its prediction at a time.
 
     Attributes:
-        id: The entity's.
+        id: The entity's id.
         time: When it was asked about; NaT in a database without time.
         label: Its class or its likeliest label; empty for a number.
         confidence: The probability of that; NaN for a number.

@@ -88,12 +88,35 @@ def from_arrays(
     like: Graph | None = None,
     **settings: Any,
 ) -> Graph:
-    """From a square matrix, or pairs of row numbers of shape (edges, 2) or (2, edges).
+    """Build a graph from NumPy or SciPy arrays.
 
-    `labels` hold a class or a number for each node. NaN, None or "" means none, and so does -1
-    where all the others are whole numbers from 0 up. Sets of labels are a matrix or data frame of
-    0 and 1, with NaN for unknown. `train`, `val` and `test` are boolean masks or row numbers; a
-    split is drawn if none is given. `weights` go with pairs.
+    Args:
+        adjacency: A square matrix, or pairs of row numbers of shape (edges, 2) or (2, edges).
+        features: A dense or sparse matrix with a row for each node, or a table by id.
+        labels: A class or a number for each node. NaN, None or "" means no label, and so does -1 if
+            all the others are whole numbers from 0 up. Sets of labels are a matrix or a data frame
+            of 0 and 1, with NaN for unknown.
+        train: The training nodes, as a boolean mask or row numbers. If no split is given, one is
+            drawn.
+        val: The validation nodes, in the same forms.
+        test: The test nodes, in the same forms.
+        ids: An id for each node. By default it is the row number.
+        weights: A weight for each edge, if `adjacency` holds pairs.
+        like: A model's graph. The arrays are then encoded as that one was.
+        **settings: As for `from_frames`, such as `val_fraction`. See docs/settings.md.
+
+    Returns:
+        The graph, for `fit` or for a model's `graph` argument.
+
+    Raises:
+        NcgtError: If the arrays disagree on the number of nodes, an edge leads to no node, or two
+            splits overlap.
+
+    Example:
+        >>> pairs, features = [(0, 1), (1, 2), (2, 3)], [[0.1], [0.9], [0.4], [0.7]]
+        >>> graph = ncgt_jax.from_arrays(pairs, features, [0, 1, 0, 1], train=[0, 1], val=[2, 3])
+        >>> graph.num_nodes, graph.val.tolist()
+        (4, [2, 3])
     """
     adjacency, features, labels, train, val, test = in_one_order(
         ids, adjacency, features, labels, train, val, test
@@ -130,10 +153,27 @@ def from_networkx(
     like: Graph | None = None,
     **settings: Any,
 ) -> Graph:
-    """Node attributes are the columns, and `str(node)` the id.
+    """Build a graph from NetworkX. Node attributes are the columns, and `str(node)` is the id.
 
-    `features` is the name of an attribute that holds vectors, or a matrix in the order of
-    `graph.nodes`. Edges without the attribute `weight` weigh 1.
+    Args:
+        graph: A NetworkX graph.
+        features: The name of an attribute that holds vectors, or a matrix in the order of
+            `graph.nodes`.
+        weight: The edge attribute that holds weights, or None for no weights. An edge without it
+            weighs 1.
+        like: A model's graph. This one is then encoded as that one was.
+        **settings: As for `from_frames`, such as `label_column`. See docs/settings.md.
+
+    Returns:
+        The graph, for `fit` or for a model's `graph` argument.
+
+    Raises:
+        NcgtError: If a named attribute is missing, or its values are faulty.
+
+    Example:
+        >>> import networkx as nx
+        >>> ncgt_jax.from_networkx(nx.karate_club_graph(), label_column="club").class_names
+        ('Mr. Hi', 'Officer')
     """
     with reading("The NetworkX graph", "a graph"):
         nodes, edges = tables_of("The NetworkX graph", graph, weight)
@@ -154,9 +194,24 @@ def from_networkx(
 
 
 def from_jraph(graph: Any, labels: Any = None, *, features: Any = None, **arguments: Any) -> Graph:
-    """From a GraphsTuple of one graph. The other arguments are those of `from_arrays`.
+    """Build a graph from a Jraph `GraphsTuple`.
 
-    The features are `graph.nodes` unless given. `graph.edges` is used only if passed as `weights`.
+    Args:
+        graph: A `GraphsTuple` of one graph. Its `edges` are used only if passed as `weights`.
+        labels: As for `from_arrays`.
+        features: By default `graph.nodes`.
+        **arguments: The others of `from_arrays`, such as `train`, `val`, `test`, `ids` and `like`.
+
+    Returns:
+        The graph, for `fit` or for a model's `graph` argument.
+
+    Raises:
+        NcgtError: If it holds several graphs, or its nodes are a dict and no `features` are given.
+
+    Example:
+        >>> import jraph
+        >>> ncgt_jax.from_jraph(jraph.get_fully_connected_graph(4, 1)).num_nodes
+        4
     """
     if len(graph.n_node) != 1:
         raise NcgtError(
@@ -174,11 +229,26 @@ def from_jraph(graph: Any, labels: Any = None, *, features: Any = None, **argume
 def from_pyg(
     data: Any, labels: Any = None, *, features: Any = None, split_index: int = 0, **arguments: Any
 ) -> Graph:
-    """From a PyTorch Geometric Data of one graph. The other arguments are those of `from_arrays`.
+    """Build a graph from a PyTorch Geometric `Data`.
 
-    It reads `edge_index`, and `x`, `y`, `edge_weight` and the three masks where no argument
-    replaces them. `split_index` picks a column of masks that hold several splits. Floats in `y`
-    are numbers to predict, unless all are 0 or 1.
+    Args:
+        data: A `Data` of one graph. Its `edge_index` is read, and so are `x`, `y`, `edge_weight`
+            and the three masks unless an argument replaces them.
+        labels: By default `data.y`. Floats are numbers to predict, unless all are 0 or 1.
+        features: By default `data.x`.
+        split_index: Which column to use of masks that hold several splits.
+        **arguments: The others of `from_arrays`, such as `train`, `val`, `test`, `ids` and `like`.
+
+    Returns:
+        The graph, for `fit` or for a model's `graph` argument.
+
+    Raises:
+        NcgtError: If it is a data set, a `HeteroData` or a batch of several graphs.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> ncgt_jax.from_pyg(KarateClub()[0]).num_nodes
+        34
     """
     if hasattr(data, "node_types") or getattr(data, "edge_index", None) is None:
         raise NcgtError(
@@ -277,7 +347,7 @@ def _count_nodes(links: Links, adjacency: int | None, features: Any, **columns: 
     if not sizes and num_nodes > 2 * used + _SPARE_ROWS:
         raise NcgtError(
             f"The pairs name {counted(used, 'node')}, but row number {num_nodes - 1:,} would make "
-            f"{num_nodes:,}. Correct it, give ids, or use _from_tables(None, pairs)."
+            f"{num_nodes:,}. Correct it, give ids, or use from_frames(None, pairs)."
         )
     return num_nodes
 

@@ -42,9 +42,27 @@ class Targets(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Graph(Summarised):
-    """A graph with features, labels and splits. The constructor is internal: use `from_*`.
+    """A graph with features, labels and splits. Get one from `from_frames` or another reader.
 
-    So are the attributes that docs/python.md does not list.
+    The constructor is internal, and so are the attributes that are not listed here.
+
+    Attributes:
+        ids: Each node's id, as text. Every array is in this order, which need not be your table's.
+        adjacency: The edges' weights, as a sparse matrix indexed by source and then target.
+        undirected: The same made symmetric, with the larger weight of the two directions.
+        features: A float32 matrix, dense or sparse, with a row for each node.
+        labels: Each node's position in `class_names`, or -1 if it has no class.
+        class_names: The classes. There are none if the target is a number or a set of labels.
+        train: The row numbers of the training nodes, in rising order.
+        val: The row numbers of the validation nodes.
+        test: The row numbers of the test nodes.
+        num_nodes: The number of nodes.
+        num_features: The number of columns of `features`.
+
+    Example:
+        >>> graph = ncgt_jax.from_frames("nodes.csv", "edges.csv", label_column="topic")
+        >>> graph.class_names[graph.labels[graph.ids.index("p1")]]
+        'physics'
     """
 
     adjacency: sp.csr_array  # (nodes, nodes), float32 > 0, [source, target], indices sorted

@@ -18,17 +18,28 @@ MOST_PATHS = 20
 
 @dataclasses.dataclass(frozen=True)
 class PairExplanation:
-    """Why a pair got its score. A link between the two is left out of all of it."""
+    """Why a pair got its score. A link between the two is left out of all these reasons.
+
+    Attributes:
+        source: The source's id.
+        target: The target's id.
+        score: The pair's score, as from `score_pairs`.
+        is_known: Whether they are linked already.
+        shared: Their common neighbours, those with the fewest links first: `id` and `degree`. With
+            two sides there are none.
+        paths: The likeliest paths of two or three steps, or else a shortest one: `path`, `steps`,
+            and the `chance` that a random walk from the source takes it.
+        context: The nodes that the model read, the pair first: `id` and, with a transformer,
+            `attention`.
+    """
 
     source: str
     target: str
     score: float
-    is_known: bool  # Whether they are linked already.
-    shared: "pd.DataFrame"  # Common neighbours, the most telling first: id and degree.
-    # The likeliest ways of two or three steps, or else a shortest: path, steps, and the chance
-    # that a random walk from the source takes it.
+    is_known: bool
+    shared: "pd.DataFrame"
     paths: "pd.DataFrame"
-    context: "pd.DataFrame"  # The nodes that the model read, the ends first: id and attention.
+    context: "pd.DataFrame"
 
 
 def explain_pair(linker: Linker, source: int, target: int) -> PairExplanation:

@@ -30,9 +30,36 @@ _MOST_SHOWN = 10
 
 
 class LinkModel(Model):
+    """A model of links without times. Get one from `fit` on `from_links`, or from `load`.
+
+    Its calls take later links without training again, as `graph=from_links(..., like=model.graph)`.
+
+    Example:
+        >>> model = ncgt_jax.fit(ncgt_jax.from_links("edges.csv", link_kind="undirected"))
+    """
+
     def score_pairs(
         self, pairs: Any, *, graph: Graph | None = None, **settings: Any
     ) -> "pd.DataFrame":
+        """Score pairs of nodes. A higher score means a likelier link.
+
+        Args:
+            pairs: A table, its path, or pairs of ids.
+            graph: Later links. By default all that training was given.
+            **settings: How to read the table, such as `encoding` or `edge_columns`. See the `data.`
+                settings in docs/settings.md.
+
+        Returns:
+            `source`, `target` and `score`, in the order given. An unknown id is scored as a new
+            node, and a node paired with itself gets NaN.
+
+        Raises:
+            NcgtError: If the table is faulty.
+
+        Example:
+            >>> list(model.score_pairs([("p1", "p3"), ("p1", "p2")]).columns)
+            ['source', 'target', 'score']
+        """
         import pandas as pd
 
         linker = self._linker(graph)
@@ -53,6 +80,22 @@ class LinkModel(Model):
         return typed(pd.DataFrame(named | {"score": scores}), self._end_types)
 
     def suggest_for(self, links: Iterable[Any], *, top: int = 10) -> "pd.DataFrame":
+        """Suggest links for a new source, of which only some links are known.
+
+        Args:
+            links: The ids of the nodes that it links to.
+            top: How many to suggest, up to 1,000.
+
+        Returns:
+            `target`, `score`, `rank`, and the `origin` of each candidate.
+
+        Raises:
+            NcgtError: If an id is unknown.
+
+        Example:
+            >>> model.suggest_for(["p1", "p3"], top=3)["rank"].tolist()
+            [1, 2, 3]
+        """
         graph = self._own_linker.graph
         targets = rows_at(graph, links, TARGETS)
         grown = with_new_nodes(graph, np.c_[np.full(len(targets), graph.num_nodes), targets])
@@ -68,6 +111,24 @@ class LinkModel(Model):
         targets: Iterable[Any] | None = None,
         graph: Graph | None = None,
     ) -> "pd.DataFrame":
+        """Suggest each node's likeliest new links.
+
+        Args:
+            ids: The nodes. By default all sources. With two sides, they must be on one side.
+            top: How many to suggest for each, up to 1,000.
+            targets: Suggest only among these.
+            graph: As for `score_pairs`.
+
+        Returns:
+            `source`, `target`, `score`, `rank`, and the `origin` of each candidate.
+
+        Raises:
+            NcgtError: If an id is unknown or on the wrong side. `suggest_for` serves a new source.
+
+        Example:
+            >>> model.suggest(["p1"], top=3)["rank"].tolist()
+            [1, 2, 3]
+        """
         return typed(suggest(self._linker(graph), ids, top, targets), self._end_types)
 
     def predict(
@@ -77,6 +138,23 @@ class LinkModel(Model):
         graph: Graph | None = None,
         embeddings: bool = False,
     ) -> "pd.DataFrame":
+        """Give the nodes' embeddings as a table. To predict links, use `suggest` or `score_pairs`.
+
+        Args:
+            ids: The nodes. By default all.
+            graph: As for `score_pairs`.
+            embeddings: It must be true.
+
+        Returns:
+            `id`, and the columns `embedding_0`, `embedding_1` and so on.
+
+        Raises:
+            NcgtError: If `embeddings` is false, or an id is unknown.
+
+        Example:
+            >>> list(model.predict(["p1"], embeddings=True).columns[:2])
+            ['id', 'embedding_0']
+        """
         import pandas as pd
 
         if not embeddings:
@@ -92,6 +170,22 @@ class LinkModel(Model):
     def embed(
         self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None
     ) -> Float[np.ndarray, "ids hidden"]:
+        """Compute each node's position in the graph, from short walks and its features.
+
+        Args:
+            ids: The nodes. By default all, in the order of `graph.ids`.
+            graph: As for `score_pairs`.
+
+        Returns:
+            An array with a row for each node. It does not depend on the trained weights.
+
+        Raises:
+            NcgtError: If an id is unknown.
+
+        Example:
+            >>> len(model.embed(["p1", "p2"]))
+            2
+        """
         from ncgt_jax.links.positions import positions
 
         linker = self._linker(graph)
@@ -100,18 +194,53 @@ class LinkModel(Model):
     def similar(
         self, ids: Iterable[Any] | None = None, *, top: int = 10, graph: Graph | None = None
     ) -> "pd.DataFrame":
+        """Find each node's nearest nodes on its own side, by the cosine of their embeddings.
+
+        Args:
+            ids: The nodes. By default all.
+            top: How many to find for each, up to 1,000.
+            graph: As for `score_pairs`.
+
+        Returns:
+            A data frame of `source`, `target`, `score` and `rank`.
+
+        Raises:
+            NcgtError: If an id is unknown, or the search is too large.
+
+        Example:
+            >>> model.similar(["p1"], top=3)["rank"].tolist()
+            [1, 2, 3]
+        """
         among = self._linker(graph).graph
         require_searchable(among, rows := rows_at(among, ids), top)
         found = similar(among, self.embed(graph=graph), rows, top, pairs_of(among).sides)
         return typed(found, self._types)
 
     def predict_new(self, *arguments: Any, **named: Any) -> NoReturn:
+        """Raise `NcgtError`: use `suggest_for`, or pass a `graph` that has the new nodes."""
         raise NcgtError(
             "For a model of links, build the graph with its new nodes by from_links(..., "
             "like=model.graph), and pass it to suggest or score_pairs."
         )
 
     def explain(self, id: Any = None, target: Any = None, *, graph: Graph | None = None) -> Any:
+        """Say what a pair's score rests on.
+
+        Args:
+            id: The source.
+            target: The target.
+            graph: As for `score_pairs`.
+
+        Returns:
+            A `PairExplanation`, with their shared neighbours and the paths between them.
+
+        Raises:
+            NcgtError: If an id is missing or unknown, or the two cannot be linked.
+
+        Example:
+            >>> list(model.explain("p1", "p3").paths)
+            ['path', 'steps', 'chance']
+        """
         if target is None:
             raise NcgtError("A model of links explains a pair: explain(source, target).")
         linker = self._linker(graph)
@@ -139,7 +268,8 @@ class LinkModel(Model):
         rows = np.random.default_rng(0).permutation(linker.pairs.nodes_at(SOURCES))[:_MOST_SHOWN]
         best = suggest(linker, [graph.ids[row] for row in sorted(rows)], 1, None)
         best = best.sort_values("score", ascending=False)
-        return {"suggestions": list(map(self.explain, best["source"], best["target"]))}
+        found = list(map(self.explain, best["source"], best["target"]))
+        return {"suggestions": found, "is_two_sided": linker.pairs.kind == TWO_SIDED}
 
     @functools.cached_property
     def _end_types(self) -> dict[str, str]:

@@ -78,7 +78,7 @@ def from_links(
     like: Graph | None = None,
     **settings: Any,
 ) -> Graph:
-    """Read links, to predict more of them with the config "links".
+    """Read links, so that `fit` learns to predict more of them.
 
     Args:
         edges: An edge table, its path or pairs of ids. With a column of times, the links are learnt
@@ -90,13 +90,19 @@ def from_links(
         val_pairs: Pairs to validate on, in place of drawn ones.
         test_pairs: Pairs to test on.
         like: A model's graph. These tables are then read as that one was.
-        **settings: Data settings, such as `link_kind`.
+        **settings: The `data.` settings of docs/settings.md, without that prefix. The usual ones
+            are `link_kind`, `edge_columns` and `time_column`.
 
     Returns:
         The links, for `fit` or for a model's `graph` argument.
 
     Raises:
-        NcgtError: If a table is faulty, or can be read in two ways.
+        NcgtError: If a setting is unknown, or a table is faulty or can be read in two ways.
+
+    Example:
+        >>> citations = ncgt_jax.from_links("edges.csv", "nodes.csv", link_kind="undirected")
+        >>> shop = ncgt_jax.from_database("online_retail")
+        >>> purchases = ncgt_jax.from_links(shop, entity="customers", target_entity="products")
     """
     for name in settings.keys() & {"val_fraction", "test_fraction", "split_seed"}:
         raise NcgtError(f"Links are split by fit: set data.{name} in its config.")

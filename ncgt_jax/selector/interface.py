@@ -18,10 +18,24 @@ SelectorFunction: TypeAlias = Callable[[Graph, Rows, int], Any]
 
 @dataclasses.dataclass(frozen=True)
 class Selector:
-    """A function `(graph, rows, k) -> (nodes, scores, mask)`, each result (len(rows), k).
+    """Your own way to choose each node's context, with a name and a version for the cache.
 
-    A node's selection must not depend on the other rows. With a version, selections are cached
-    on disk, so change the version whenever the function changes.
+    Attributes:
+        function: It takes `(graph, rows, k)` and returns `(nodes, scores, mask)`, each of shape
+            (len(rows), k). The graph has only the training labels. A node's selection must not
+            depend on the other rows.
+        name: What runs and messages call it.
+        version: With a version, selections are cached on disk. Change it whenever the function
+            changes.
+
+    Example:
+        >>> import numpy as np
+        >>> def strongest(graph, rows, k):
+        ...     weights = graph.undirected[rows].toarray()
+        ...     nodes = np.argsort(-weights)[:, :k]
+        ...     scores = np.take_along_axis(weights, nodes, 1)
+        ...     return nodes, scores, scores > 0
+        >>> selector = ncgt_jax.Selector(strongest, "strongest", version=1)
     """
 
     function: SelectorFunction
@@ -29,6 +43,25 @@ class Selector:
     version: str | int | None = None
 
     def __call__(self, graph: Graph, rows: Rows, k: int) -> Selection:
+        """Run the function, and check what it returns.
+
+        Args:
+            graph: The graph to select from.
+            rows: The row numbers of the nodes that need a context.
+            k: The number of slots in each context.
+
+        Returns:
+            The chosen row numbers, their scores, and a mask that is true where a slot is filled.
+
+        Raises:
+            NcgtError: If a result has the wrong shape, or a chosen node is not in the graph.
+
+        Example:
+            >>> path = ncgt_jax.from_arrays([(0, 1), (1, 2), (2, 3)])
+            >>> nodes, scores, mask = selector(path, np.array([0]), 2)
+            >>> nodes[mask].tolist()
+            [1]
+        """
         result = self.function(graph, rows, k)
         shapes = [np.shape(part) for part in result] if isinstance(result, tuple | list) else None
         if shapes != [(len(rows), k)] * 3:

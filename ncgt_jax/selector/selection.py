@@ -110,9 +110,27 @@ def select_contexts(
     selector: SelectorFunction | None = None,
     cache: bool = True,
 ) -> Contexts:
-    """The contexts of some node numbers, by default all.
+    """Select the context of each node, without importing JAX.
 
-    `settings` are a config's `context` section, such as `{"method": "hybrid", "k": 10}`.
+    Args:
+        graph: The graph.
+        settings: A config's `context` section, or a dict of its settings. The usual ones are
+            `method`, `k` and `m`. See docs/settings.md.
+        rows: The row numbers of the nodes. By default all.
+        selector: Your own function, in place of `method`. See `Selector`.
+        cache: Whether to read and write the cache on disk.
+
+    Returns:
+        A named tuple of `nodes`, `hops`, `mask` and `scores`, each of shape (rows, k + 1). Slot 0
+        is the node itself, and `mask` is false where a slot is empty.
+
+    Raises:
+        NcgtError: If a setting or a row number is wrong, or the graph is too large for the method.
+
+    Example:
+        >>> graph = ncgt_jax.from_frames("nodes.csv", "edges.csv", label_column="topic")
+        >>> ncgt_jax.select_contexts(graph, {"k": 4}, rows=[0, 1]).nodes.shape
+        (2, 5)
     """
     if not isinstance(settings, ContextConfig):
         settings = Config().updated({"context": settings or {}}).context

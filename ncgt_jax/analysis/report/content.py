@@ -84,3 +84,4 @@ class Report:
     importances: Sequence[dict[str, Any]] = ()  # The largest first.
     schema_picture: str = ""  # Of a database.
     suggestions: Sequence[Any] = ()  # Explanations of pairs.
+    is_two_sided: bool = False  # If so, the ends of a link can share no neighbour.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import scipy.sparse as sp
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from ncgt_jax.analysis.predict import id_texts, require_top
 from ncgt_jax.analysis.similar import require_searchable, similar
@@ -23,6 +23,7 @@ from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.links.lists import ranks_among
 from ncgt_jax.links.pair_tables import open_pairs, warn_of_new
 from ncgt_jax.links.timed import reach
+from ncgt_jax.links.timed.explain import explain_pair
 from ncgt_jax.links.timed.log import NEXT, PERIOD, Asked, LinkLog, Links
 from ncgt_jax.links.timed.questions import Candidates, candidates
 from ncgt_jax.links.timed.reading import on_database, with_later_edges
@@ -39,31 +40,15 @@ _SOURCES_AT_ONCE, _MOST_GIVEN_TARGETS, _PAIRS_AT_ONCE = 1024, 2000, 2**18
 _MOST_SHOWN, _EMBEDDING_WIDTH = 10, 32
 
 
-@dataclasses.dataclass(frozen=True)
-class TimedPairExplanation:
-    """Why a pair got its score for the coming period.
-
-    Attributes:
-        is_known: Whether the source has linked to the target before.
-        past: The pair's latest links, either way round: `source`, `target` and `time`.
-        shared: With one kind of node, those that both have lately been linked with: `id`.
-        context: The links that the transformer read, with `of` whom, and their `attention`.
-    """
-
-    source: str
-    target: str
-    score: float
-    is_known: bool
-    past: "pd.DataFrame"
-    shared: "pd.DataFrame"
-    context: "pd.DataFrame"
-
-
 class TimedLinkModel(Model):
-    """A model of dated links. Get one from `fit` or `load`.
+    """A model of dated links. Get one from `fit` on `from_links`, or from `load`.
 
     Its calls take later links without training again: as `graph=from_links(..., like=model.graph)`
     or, if it was trained on a database, as `database=`.
+
+    Example:
+        >>> # The file has the columns source, target and time.
+        >>> model = ncgt_jax.fit(ncgt_jax.from_links("messages.csv"))
     """
 
     @property
@@ -85,12 +70,22 @@ class TimedLinkModel(Model):
         Args:
             pairs: A table, its path, or pairs of ids. With a `time` column, each is scored as its
                 source's link at that very time, and the scores order that source's options.
+            graph: Later links. By default all that training was given.
             at: Without such a column, a score is the chance of a link in the period from this time,
                 if the source links at all. By default it is just after the last row.
+            database: In place of `graph`, a later database, in any form that `from_database` reads.
+            **settings: `encoding`, `decimal_mark` or `date_order`, if not those of training.
 
         Returns:
             `source`, `target`, any `time`, and `score`, in the order given. An unknown id is scored
             as a new node.
+
+        Raises:
+            NcgtError: If a time is missing or cannot be read, or both `at` and a column give times.
+
+        Example:
+            >>> list(model.score_pairs([("u1", "u2")], at="2024-04-01").columns)
+            ['source', 'target', 'score']
         """
         import pandas as pd
 
@@ -137,16 +132,23 @@ class TimedLinkModel(Model):
 
         Args:
             ids: The sources. By default all that are known by then.
-            top: How many for each.
+            top: How many to suggest for each, up to 1,000.
             targets: Suggest only among these.
+            graph: As for `score_pairs`.
             at: When the period starts. By default just after the last row.
+            database: As for `score_pairs`.
             repeats: Whether known partners may be suggested. By default as in training.
+            **settings: As for `score_pairs`.
 
         Returns:
             `source`, `target`, `score`, `rank`, and the `origin` of each candidate.
 
         Raises:
             NcgtError: If an id is unknown. `suggest_for` serves a new source.
+
+        Example:
+            >>> model.suggest(["u1"], top=3, repeats=False)["rank"].tolist()
+            [1, 2, 3]
         """
         log = self._log(graph, database, settings)
         time = self._time(log, at)
@@ -159,9 +161,22 @@ class TimedLinkModel(Model):
     def suggest_for(
         self, links: Iterable[Any], *, top: int = 10, repeats: bool | None = None
     ) -> "pd.DataFrame":
-        """Suggest for a new source, which has just linked to the targets with these ids.
+        """Suggest links for a new source, which has just made its first ones.
 
-        Returns `target`, `score`, `rank` and `origin`.
+        Args:
+            links: The ids of the targets that it has linked to.
+            top: How many to suggest, up to 1,000.
+            repeats: As for `suggest`.
+
+        Returns:
+            `target`, `score`, `rank`, and the `origin` of each candidate.
+
+        Raises:
+            NcgtError: If an id is unknown, or none is given.
+
+        Example:
+            >>> model.suggest_for(["u1", "u2"], top=3)["rank"].tolist()
+            [1, 2, 3]
         """
         log, last = self.graph, self.graph.database.last_time
         targets, new = self._rows(log, 1, links), np.array([log.size(0) - 1], np.int32)
@@ -177,62 +192,62 @@ class TimedLinkModel(Model):
         return self._with_types(found.drop(columns="source"))
 
     def explain(
-        self, id: Any = None, target: Any = None, *, graph: Graph | None = None, **asked: Any
+        self,
+        id: Any = None,
+        target: Any = None,
+        *,
+        graph: Graph | None = None,
+        at: Any = None,
+        database: Any = None,
     ) -> Any:
-        """What a pair's score rests on. It takes `at` and `database`."""
-        import pandas as pd
+        """Say what a pair's score for the coming period rests on.
 
+        Args:
+            id: The source.
+            target: The target.
+            graph: As for `score_pairs`.
+            at: As for `suggest`.
+            database: As for `score_pairs`.
+
+        Returns:
+            A `TimedPairExplanation`, with the pair's latest links and their shared partners.
+
+        Raises:
+            NcgtError: If an id is missing or unknown.
+
+        Example:
+            >>> list(model.explain("u1", "u2", at="2024-04-01").past)
+            ['source', 'target', 'time']
+        """
         if target is None:
             raise NcgtError("A model of links explains a pair: explain(source, target).")
-        log = self._log(graph, asked.get("database"), {})
-        ends, time = (
-            (self._rows(log, 0, [id]), self._rows(log, 1, [target])),
-            self._time(log, asked.get("at")),
-        )
-        pair, own = (
-            Asked(*ends, np.array([time]), np.array([PERIOD])),
-            summariser_for(self._run.predictor, log),
-        )
-        outputs, until = (
-            Outputs.joined(self._run.predictor.outputs(log, pair.as_anchors())),
-            pair.times - 1,
-        )
-        numbers = [own.pair(*each) for each in (ends, ends[::-1])[: 1 + log.is_one_sided]]
-        places = np.concatenate([own.pairs.latest(each, until, _MOST_SHOWN)[0] for each in numbers])
-        past = np.sort(own.pairs.rows[places[places >= 0]])[::-1][:_MOST_SHOWN]
-        shared, context = np.zeros(0, int), self._shown(log, past[:0])
-        if log.is_one_sided:
-            near = (own.reach.around.latest(each, until, 256)[0] for each in ends)
-            shared = np.intersect1d(*(own.reach.others[each[each >= 0]] for each in near))
-        if outputs.attention is not None:
-            chosen = (
-                self._run.predictor.networks[0].setup.moved_to(log).feed().describer.chosen(pair)
-            )
-            links = np.concatenate([each.links[0] for each in chosen])
-            titles = np.repeat(
-                [each.title for each in chosen], [each.links.shape[1] for each in chosen]
-            )
-            paid = outputs.attention[:, 0, 1:].mean(0)
-            context = self._shown(log, links[links >= 0]).assign(
-                of=titles[links >= 0], attention=paid[links >= 0]
-            )
-        return TimedPairExplanation(
-            source=log.names(0, ends[0])[0],
-            target=log.names(1, ends[1])[0],
-            score=float(self._scores(outputs.logits[..., 0])[0]),
-            is_known=bool(own.count(*ends, until)[0]),
-            past=self._shown(log, past),
-            shared=pd.DataFrame({"id": log.names(0, shared)}),
-            context=context,
-        )
+        log = self._log(graph, database, {})
+        ends = self._rows(log, 0, [id]), self._rows(log, 1, [target])
+        return explain_pair(self._run.predictor, log, ends, self._time(log, at), self._scores)
 
     def evaluate(
         self, graph: Graph | None = None, *, database: Any = None, **settings: Any
     ) -> dict[str, Any]:
-        """Score the model afresh. Of later links, those after training's last are the test."""
+        """Score the model afresh, on its own test or on later links.
+
+        Args:
+            graph: Later links. The test is then those after training's last.
+            database: In place of `graph`, a later database.
+            **settings: As for `score_pairs`.
+
+        Returns:
+            What results.json holds. `["score"]` is the deciding metric with its interval.
+
+        Raises:
+            NcgtError: If the later data has no link after training's last.
+
+        Example:
+            >>> model.evaluate()["score"]["split"]
+            'test'
+        """
+        log = self._log(graph, database, settings)
         if graph is None and database is None:
             return super().evaluate()
-        log = self._log(graph, database, settings)
         if log.links.times[-1] <= self.graph.links.times[-1]:
             raise NcgtError(
                 "These tables have no link later than training's last, so none to score."
@@ -242,7 +257,23 @@ class TimedLinkModel(Model):
     def embed(
         self, ids: Iterable[Any] | None = None, *, graph: Graph | None = None, side: str = "source"
     ) -> Float[np.ndarray, "ids hidden"]:
-        """Of the sources, or with `side="target"` the targets: the main directions of all links."""
+        """Compute embeddings, by a singular value decomposition of all the links.
+
+        Args:
+            ids: The nodes. By default all of that side, in the order of their ids.
+            graph: As for `score_pairs`.
+            side: Whether they are of the "source" or the "target" side.
+
+        Returns:
+            An array with a row for each distinct id. It does not depend on the trained weights.
+
+        Raises:
+            NcgtError: If an id is not on that side.
+
+        Example:
+            >>> len(model.embed(["u1", "u2"]))
+            2
+        """
         from sklearn.utils.extmath import randomized_svd
 
         log, end = self._log(graph, None, {}), int(side == "target")
@@ -264,7 +295,24 @@ class TimedLinkModel(Model):
         graph: Graph | None = None,
         side: str = "",
     ) -> "pd.DataFrame":
-        """Each node's nearest on its own side, which is the sources' if that has these ids."""
+        """Find each node's nearest nodes on its own side, by the cosine of their embeddings.
+
+        Args:
+            ids: The nodes. By default all of that side.
+            top: How many to find for each, up to 1,000.
+            graph: As for `score_pairs`.
+            side: "source" or "target". By default the sources' side, if it has all these ids.
+
+        Returns:
+            A data frame of `source`, `target`, `score` and `rank`.
+
+        Raises:
+            NcgtError: If an id is not on that side, or the search is too large.
+
+        Example:
+            >>> model.similar(["u1"], top=3)["rank"].tolist()
+            [1, 2, 3]
+        """
         log = self._log(graph, None, {})
         is_source = (
             ids is None
@@ -290,9 +338,28 @@ class TimedLinkModel(Model):
         *,
         graph: Graph | None = None,
         embeddings: bool = False,
-        **asked: Any,
+        database: Any = None,
+        **settings: Any,
     ) -> "pd.DataFrame":
-        """With `embeddings`, a table of the sources' ids and embeddings."""
+        """Give the sources' embeddings as a table. To predict links, use `suggest`.
+
+        Args:
+            ids: The sources. By default all.
+            graph: As for `score_pairs`.
+            embeddings: It must be true.
+            database: As for `score_pairs`.
+            **settings: As for `score_pairs`.
+
+        Returns:
+            `id`, and the columns `embedding_0`, `embedding_1` and so on.
+
+        Raises:
+            NcgtError: If `embeddings` is false, or an id is unknown.
+
+        Example:
+            >>> list(model.predict(["u1"], embeddings=True).columns[:2])
+            ['id', 'embedding_0']
+        """
         import pandas as pd
 
         if not embeddings:
@@ -300,16 +367,17 @@ class TimedLinkModel(Model):
                 "This model predicts links. Give --pairs or --top, or in Python call score_pairs "
                 "or suggest."
             )
-        log = self._log(graph, None, {})
+        log = self._log(graph, database, settings)
         names = log.names(
             0, self._everyone(log, 0, NEVER - 1) if ids is None else self._rows(log, 0, ids)
         )
-        table = pd.DataFrame(self.embed(names, graph=graph)).add_prefix("embedding_")
+        table = pd.DataFrame(self.embed(names, graph=log)).add_prefix("embedding_")
         return typed(
             pd.concat([pd.DataFrame({"id": names}), table], axis=1), {"id": self._id_type(0)}
         )
 
     def predict_new(self, *arguments: Any, **named: Any) -> NoReturn:
+        """Raise `NcgtError`: `suggest_for` serves a new source."""
         raise NcgtError("For a model of links, suggest_for serves a new source.")
 
     @property
@@ -318,13 +386,14 @@ class TimedLinkModel(Model):
         return self._run.task
 
     def _log(self, graph: Graph | None, database: Any, settings: dict[str, Any]) -> LinkLog:
+        config = later_settings(self.graph, **settings)  # First, to refuse a mistyped name.
         if graph is not None and (not isinstance(graph, LinkLog) or graph.ways != self.graph.ways):
             raise NcgtError("Read later links with ncgt_jax.from_links(..., like=model.graph).")
         if database is None:
             return graph or self.graph
         if isinstance(database, Database) and self._last[0] is database:
             return self._last[1]
-        read = later_database(self.database, database, later_settings(self.graph, **settings))
+        read = later_database(self.database, database, config)
         self._last = read, on_database(self.graph, read)
         return self._last[1]
 
@@ -429,13 +498,6 @@ class TimedLinkModel(Model):
         return self._task.columns(self._task.estimates(logits[..., None]), self._run.calibration)[
             "score"
         ]
-
-    def _shown(self, log: LinkLog, links: Int[np.ndarray, " links"]) -> "pd.DataFrame":
-        import pandas as pd
-
-        sources, targets, times, *_ = log.links.take(links)
-        found = {"source": log.names(0, sources), "target": log.names(1, targets)}
-        return pd.DataFrame(found | {"time": as_times(times, log.database)})
 
     def _id_type(self, end: int) -> str:
         given, ids = (
