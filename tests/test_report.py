@@ -2,12 +2,14 @@ import html
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
+import shop
 import synthetic
 from matplotlib.figure import Figure
 
-from ncgt_jax import Config, fit, from_frames
-from ncgt_jax.analysis.report import page, task_plots
+from ncgt_jax import Config, fit, forecast, from_database, from_frames, from_links
+from ncgt_jax.analysis.report import drawing, findings, page, task_plots
 from ncgt_jax.analysis.report.gather import graph_report, run_report
 from ncgt_jax.analysis.report.outcomes import NumberOutcome, SetOutcome
 
@@ -15,11 +17,14 @@ NODES, EDGES = synthetic.tiny_tables(150)
 NODES = NODES.rename(columns={"x0": "<i>x0"}).drop(columns=["x3", "x4"])
 SIGNAL = NODES["<i>x0"] + NODES.x1 / 2
 SETTINGS = synthetic.TINY_SETTINGS | {"train.num_seeds": 1}
+TREES = {"train.learner": "trees", "trees.rounds": 10, "trees.learning_rate": 0.3}
 CLASS_PARTS = "Confusion matrix", "With the target's label", "true class", 'class="class"'
 
 
 @pytest.fixture(autouse=True)
-def _without_tsne(monkeypatch):
+def _rough_and_short(monkeypatch):
+    monkeypatch.setattr(findings, "_MOST_MISTAKES", 2)
+    monkeypatch.setattr(drawing, "_DOTS_AN_INCH", 10)
     monkeypatch.setattr(page.plots, "flattened", lambda vectors: vectors[:, :2])
 
 
@@ -32,6 +37,11 @@ def reported(nodes, settings, **data):
 
 def section(text, name):
     return text.partition(f'<section id="{name}">')[2].partition("</section>")[0]
+
+
+def words(text):
+    """What a reader sees."""
+    return html.unescape(re.sub("<.*?>", " ", text.partition("<body>")[2], flags=re.DOTALL))
 
 
 def rows(text):
@@ -91,7 +101,7 @@ def test_a_number_whose_few_values_were_read_as_classes():
 
 def test_sets_of_labels():
     label = NODES.label + np.where(SIGNAL > 1, ";high", "")
-    settings = {"task.kind": "multilabel", "model.architecture": "mlp", "model.layers": 2}
+    settings = TREES | {"task.kind": "multilabel"}
     model, table, text = reported(NODES.assign(label=label), settings, label_separator=";")
     assert not [part for part in CLASS_PARTS if part in text]
     by_label = {name: cells for name, *cells in rows(section(text, "labels"))[1:]}
@@ -102,6 +112,41 @@ def test_sets_of_labels():
     mean = np.mean([float(cells[1]) for cells in by_label.values()])
     expected = model.evaluate()["test_macro_average_precision"]["mean"]
     assert mean == pytest.approx(expected, abs=1e-3)
+
+
+def test_trees_without_features_speak_of_nothing_that_they_lack():
+    bare, settings = NODES[["id", "label", "split"]], TREES | {"train.num_seeds": 2}
+    text = words(reported(bare, settings)[2])
+    assert "There are no features" in text and not re.search(r"\d features|in that column", text)
+    assert "Each seed" in text and not re.search("epoch|attention|embedding", text, re.IGNORECASE)
+
+
+def test_two_sides_are_joined_by_paths_and_share_no_neighbours():
+    users, films = np.nonzero(np.random.default_rng(0).random((20, 15)) < 0.4)
+    edges = pd.DataFrame({"user": [f"u{n}" for n in users], "film": [f"<i>{n}" for n in films]})
+    table = pd.DataFrame({"film": edges.film.unique(), "year": np.arange(15) % 4 + 0.5})
+    text = fit(from_links(edges, target_nodes=table), TREES).report()
+    assert "&lt;i&gt;" in text and not re.search(r"<i>\d", text)
+    assert "joined in 3 steps" in text and "shared neighbour" not in text.lower()
+    assert "There are no features" not in text
+
+
+def test_a_forecast_of_a_sum_states_its_question_and_speaks_of_no_graph():
+    tables = shop.shop_tables(30)
+    database = from_database({name: tables[name] for name in ("customers", "orders")})
+    question = {"events": "orders", "horizon": "30d", "measure": "sum:amount"}
+    text = forecast(database, "customers", **question, config=TREES).report()
+    assert "Question: for each row" in text.partition("<nav>")[0] and "forecast.measure" in text
+    assert "<ul><li>number: &#39;age&#39;</li></ul>" in section(text, "data")
+    assert not re.search("node|graph|epoch|attention|embedding", words(text), re.IGNORECASE)
+
+
+def test_a_label_that_was_not_given_is_no_mistake():
+    probabilities = np.array([[0.2, 0.1]])
+    outcome = SetOutcome(
+        ("a", "b"), np.zeros((1, 2)), probabilities, probabilities > 0.5, [0.5] * 2
+    )
+    assert not outcome.errors().any()
 
 
 def test_an_unknown_label_is_neither_right_nor_wrong():

@@ -103,7 +103,8 @@ def choices(results: dict[str, Any]) -> list[str]:
     kept = [each for each in results.get("variants", []) if each["kept"]]
     if not any("weight" in each for each in kept):
         return [f"Chosen on validation: {variant_of(each).shown}" for each in kept]
-    shares = (f"{each['weight']:.0%} {each.get('name') or variant_of(each).shown}" for each in kept)
+    names = (each.get("name") or each.get("changes") or "the configured network" for each in kept)
+    shares = (f"{each['weight']:.0%} {name}" for each, name in zip(kept, names, strict=True))
     return [f"Blended on validation: {', '.join(shares)}."]
 
 

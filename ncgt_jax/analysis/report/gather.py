@@ -40,7 +40,7 @@ def run_report(run: "Run", findings: dict[str, Any]) -> Report:
     task, config, networks = run.task, run.predictor.config, run.predictor.networks
     results = run.results or task.evaluate(run.predictor, most_predicted(run))
     return Report(
-        title=run.path.name if run.path else "run",
+        title=run.path.name if run.path else "Model report",
         graph=task.graph,
         config=config,
         settings=_run_settings(run),
@@ -59,22 +59,38 @@ def most_predicted(run: "Run") -> int:
 def _settings(config: Config, *prefixes: str) -> dict[str, Any]:
     """Most data settings are unset in any one run, so only the changed ones are given."""
     named = flatten(config.as_json()).items()
-    chosen = {name: value for name, value in named if name.startswith(prefixes) and value != ""}
+    chosen = {
+        name: value for name, value in named if name.startswith(prefixes) and value not in ("", ())
+    }
     return config.changed("data.") | chosen
 
 
 def _run_settings(run: "Run") -> dict[str, Any]:
+    """Only those that act on this kind of run."""
     config = run.predictor.config
     sections: tuple[str, ...] = "context.", "model.", "pretrain.", "train.seed"
     if run.task.metrics and config.train.learner == "trees":
-        return _settings(config, "task.", "trees.", "train.learner", "train.se", "train.num_seeds")
-    if run.task.metrics:
-        unused = () if config.forecast.events else ("forecast",)
-        sections = sections_except("data", "pretrain", "runtime", *unused)
-    named = _settings(config, *sections, "train.num_seeds")
-    if config.train.learner != "blend":
-        named = {name: value for name, value in named.items() if not name.startswith("trees.")}
-    return {name: value for name, value in named.items() if config.model.reads(name)}
+        sections = "task.", "trees.", "forecast.", "train.learner", "train.se"
+    elif run.task.metrics:
+        sections = sections_except("data", "pretrain", "runtime")
+    unused = _unused(config, run.task.graph)
+    return {
+        name: value
+        for name, value in _settings(config, *sections, "train.num_seeds").items()
+        if config.model.reads(name) and (name == "context.k" or not name.startswith(unused))
+    }
+
+
+def _unused(config: Config, graph: Graph) -> tuple[str, ...]:
+    is_used = {
+        "context.": graph.task == "auto",  # Pairs and rows have contexts of their own kinds.
+        "consistency.": config.consistency.weight,
+        "forecast.": config.forecast.events,
+        "trees.": config.train.learner in ("trees", "blend"),
+        "task.repeats": config.task.kind == "links",
+        "task.min_": config.task.kind not in ("links", "regression"),
+    }
+    return tuple(prefix for prefix, used in is_used.items() if not used)
 
 
 def _notices(run: "Run") -> tuple[str, ...]:

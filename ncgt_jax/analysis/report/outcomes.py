@@ -81,9 +81,10 @@ class SetOutcome(NamedTuple):
     template: str = "label_sets.html"
 
     def errors(self) -> Float[np.ndarray, " rows"]:
-        """By the likeliest label, which is the one that an explanation is about."""
+        """By the likeliest label, if it was given. An explanation is about that label."""
         likeliest = np.arange(len(self.actual)), self.probabilities.argmax(1)
-        return self.probabilities[likeliest] * (self.actual[likeliest] == 0)
+        is_wrong = self.is_given[likeliest] & (self.actual[likeliest] == 0)
+        return self.probabilities[likeliest] * is_wrong
 
     def figures(self) -> dict[str, Any]:
         scores = map(self.scores, range(len(self.names)))

@@ -1,5 +1,6 @@
 """From a report's content to one HTML file, which needs no other and runs no script."""
 
+import functools
 import math
 from pathlib import Path
 from typing import Any
@@ -38,10 +39,11 @@ def render(report: Report) -> str:
     classes = Classes(report.graph)
     outcome = report.predictions and report.predictions.outcome
     lengths = report.training and report.training.results.get("ndcg_by_length")
-    parts = _curves(report), _map(report, classes)
+    parts, lines = (_curves(report), _map(report, classes)), describe(report.graph)
     return _template().render(
         vars(report),
-        summary=describe(report.graph),
+        summary=_nested(lines),
+        question=next((line for line in lines if line.startswith("Question: ")), ""),
         changed=report.config.changed(""),
         classes=classes,
         ndcg_curve=lengths and plots.ndcg_curve(lengths),
@@ -52,6 +54,17 @@ def render(report: Report) -> str:
         **_context_figures(report, classes),
         **{name: value for part in parts for name, value in part.items()},
     )
+
+
+def _nested(lines: list[str]) -> list[tuple[str, list[str]]]:
+    """Each line of the data summary, with the indented lines that belong to it."""
+    groups: list[tuple[str, list[str]]] = []
+    for line in lines:
+        if line.startswith(" ") and groups:
+            groups[-1][1].append(line.strip())
+        else:
+            groups.append((line, []))
+    return groups
 
 
 def _curves(report: Report) -> dict[str, Any]:
@@ -100,6 +113,7 @@ def _context_figures(report: Report, classes: Classes) -> dict[str, Any]:
     }
 
 
+@functools.cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),

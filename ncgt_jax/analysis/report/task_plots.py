@@ -35,8 +35,8 @@ def two_classes(
 
 
 def confidence(confidences: Float[np.ndarray, " rows"], is_right: Bool[np.ndarray, " rows"]) -> str:
-    titles = ["Share that is right", "Accuracy of the most confident nodes"]
-    figure, (calibration, kept) = panels(titles, "share of the nodes", _HEIGHT)
+    titles = ["Share that is right", "Accuracy of the most confident predictions"]
+    figure, (calibration, kept) = panels(titles, "share of the predictions kept", _HEIGHT)
     _calibration(calibration, confidences, is_right, "confidence")
     counts = np.arange(1, len(is_right) + 1)
     right = is_right[np.argsort(-confidences, kind="stable")].cumsum()
