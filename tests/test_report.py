@@ -77,7 +77,7 @@ def test_a_number_whose_few_values_were_read_as_classes():
     nodes = NODES.assign(label=(2 ** SIGNAL.round()).round().astype(str))
     nodes.loc[3, "label"] = "NA"
     settings = {"task.kind": "regression", "model.architecture": "context_transformer"}
-    model, table, text = reported(nodes, settings | {"model.use_labels": True})
+    model, table, text = reported(nodes, settings | {"model.use_labels": True, "model.layers": 0})
     assert from_frames(nodes, EDGES).class_names and not model.graph.class_names
     assert not [part for part in CLASS_PARTS if part in text]
     assert "on 149 labelled nodes" in text and "axes are logarithmic" in text
