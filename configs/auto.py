@@ -4,8 +4,8 @@ python -m ncgt_jax.train --config=configs/auto.py --config.data.nodes=nodes.csv 
     --config.data.edges=edges.csv --config.data.label_column=topic
 """
 
-STRUCTURE = """
-structure: A transformer reads a node's columns, and the edges and known labels around it. |
+TRANSFORMER = """
+transformer: It reads a node's columns, and the edges and known labels around it. |
 model.architecture=context_transformer
 """
 NO_LAYERS = """
@@ -59,7 +59,7 @@ def get_config() -> dict:
             "schedule": "linear",
             "weight_decay": 0.1,
             "averaging": 0.99,
-            "alternatives": [STRUCTURE, NO_LAYERS, KEY_FEATURES, FEW_LABELS],
+            "alternatives": [TRANSFORMER, NO_LAYERS, KEY_FEATURES, FEW_LABELS],
             "drop_losers": True,
         },
         "consistency": {"temperature": 0.3, "confidence": 0.3, "balance": 0.35, "ramp_steps": 80},

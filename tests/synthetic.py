@@ -114,22 +114,6 @@ BLEND_SETTINGS = {
 }
 
 
-def stored_tasks():
-    """The reader's settings and tables of each task's stored sample, with gaps and words."""
-    nodes, edges = tiny_tables()
-    words = [f"w{row} w{row % 7}" for row in range(len(nodes))]
-    nodes = nodes.assign(x1=nodes.x1.where(nodes.x2 > -1), words=words)
-    targets = {
-        "rare": ({}, np.where(nodes.x0 > 1.2, "yes", "no")),
-        "numbers": ({}, np.exp(nodes.x0).round(3)),
-        "label_sets": ({"label_separator": ";"}, nodes.label + np.where(nodes.x0 > 0, ";big", "")),
-    }
-    return {
-        name: (settings | {"text_columns": "words"}, (nodes.assign(label=target), edges))
-        for name, (settings, target) in targets.items()
-    }
-
-
 LINK_SETTINGS = {
     "context.k": 3,
     "model": {"hidden_size": 6, "mlp_size": 7, "heads": 2, "layers": 1},

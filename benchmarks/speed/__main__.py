@@ -5,7 +5,7 @@ import os
 from benchmarks.parts import parser_for, run_parts
 
 PARTS = (
-    "commands", "databases", "database_scale", "links", "timed_links", "new_nodes", "arxiv",
+    "commands", "databases", "database_scale", "links", "timed_links", "serving", "arxiv",
     "tenfold", "reading", "seeds", "start", "selection",
 )  # fmt: skip
 _SCRIPT = """also time this command line. {folder}, {target} and {kind} (classes, number or labels)

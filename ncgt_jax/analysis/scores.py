@@ -46,16 +46,23 @@ def headline(results: dict[str, Any]) -> list[str]:
     name, split = score["metric"], score["split"]
     unit = unit_of(results)
     value, low, high = (shown(results, name, score[part]) for part in ("value", "low", "high"))
-    peers = [
-        f"{title} {shown(results, name, peer[name])}"
-        for title, peer in peers_of(results).items()
-        if name in peer
-    ]
-    return [
-        f"{SPLIT_TITLES[split]} {METRICS[name].title} {value} (95% interval {low} to {high}, "
+    # A skewed amount is judged by a loss that few know, so its RMSE stands beside that.
+    is_tweedie = name == "loss" and f"{split}_rmse" in results
+    title = "Tweedie loss" if is_tweedie else METRICS[name].title
+
+    def peers(metric: str) -> str:
+        having = ((each, own) for each, own in peers_of(results).items() if metric in own)
+        return ", ".join(f"{each} {shown(results, metric, own[metric])}" for each, own in having)
+
+    lines = [
+        f"{SPLIT_TITLES[split]} {title} {value} (95% interval {low} to {high}, "
         f"on {results[f'{split}_{unit}']:,} {unit})",
-        f"On the same {unit}: {', '.join(peers)}",
+        f"On the same {unit}: {peers(name)}",
     ]
+    if is_tweedie:
+        own = shown(results, "rmse", results[f"{split}_rmse"]["mean"])
+        lines.append(f"RMSE {own}, beside {peers('rmse')}")
+    return lines
 
 
 def summary_lines(results: dict[str, Any]) -> list[str]:

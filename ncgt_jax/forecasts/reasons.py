@@ -106,7 +106,7 @@ def importance(run: Run) -> pd.DataFrame:
         (f"{table}.{column}" if column else table, "column" if column else "table", best - score)
         for (table, column), score in zip(sources, scores(trials), strict=True)
     ]
-    table = pd.DataFrame(found, columns=["source", "kind", "importance"]).assign(deviation=np.nan)
+    table = pd.DataFrame(found, columns=["source", "kind", "importance"])
     return table.sort_values("importance", ascending=False, ignore_index=True, kind="stable")
 
 

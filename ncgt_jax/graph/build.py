@@ -53,7 +53,11 @@ def build_graph(
         included = [name for name in config.include_columns if features is None or table.find(name)]
         of_table = dataclasses.replace(config, include_columns=tuple(included))
         own = infer_nodes(table, key, of_table, stated.nodes, notes)
-        notes += [f"Columns of {table.name}:", *own.lines()] if len(own.columns) > 1 else []
+        notes += (
+            [f"Columns of {table.name.replace('The ', 'the ', 1)}:", *own.lines()]
+            if len(own.columns) > 1
+            else []
+        )
     encoded, fields = _encoded(skeleton._replace(nodes=table), own, features, config, like, notes)
     encoding = Encoding(
         tuple(each.source for each in encoded),

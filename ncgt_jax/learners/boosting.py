@@ -138,7 +138,7 @@ class Boosting:
             "num_leaves": self._config.leaves,
             "min_data_in_leaf": int(np.clip(examples // 40, 2, 20)),
             "min_data_in_bin": 1,
-            "lambda_l2": 1.0,
+            "lambda_l2": self._task.leaf_penalty,
         }
         return _FIXED | STYLES[number % len(STYLES)] | objective | sizes
 

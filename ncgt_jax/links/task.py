@@ -115,8 +115,8 @@ class Links(Task):
         return Negatives(self._training_graph, Edges.of(self._training_graph, Fitted()).undirected)
 
     def _draw(self, random: np.random.Generator, links: int, others: int) -> Examples:
-        drawn = self._links[random.choice(len(self._links), links, replace=False)]
-        pairs = np.vstack([drawn, self._negatives.draw(random, others)])
+        own = self._links[random.choice(len(self._links), links, replace=False)]
+        pairs = np.vstack([own, self._negatives.draw(random, others)])
         is_link = np.arange(len(pairs)) < links
         drawn = Examples(pairs, is_link.astype(np.float32), np.ones(len(pairs), np.float32))
         return drawn.take(random.permutation(len(pairs)))

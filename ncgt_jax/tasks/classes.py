@@ -51,8 +51,9 @@ class Classes(NodeTask):
         counts = np.bincount(graph.labels[graph.train], minlength=len(self.names))
         self.prior = counts / counts.sum()
         self.head = Head(len(counts), np.log((counts + 0.5) / counts.sum()))
-        # Of two classes, the smaller in training.
-        self.positive = int(counts[1] <= counts[0]) if len(counts) == 2 else None
+        # Of two classes, the one that a forecast asks about, or else the smaller in training.
+        is_asked = bool(config.forecast.events)
+        self.positive = int(is_asked or counts[1] <= counts[0]) if len(counts) == 2 else None
         self.class_weights = np.ones(len(counts), np.float32)
         if config.train.class_weights == "balanced":
             self.class_weights *= counts.sum() / (len(counts) * counts.clip(min=1))
@@ -86,13 +87,13 @@ class Classes(NodeTask):
 
     @property
     def _has_threshold(self) -> bool:
-        is_lopsided = self.positive is not None and 0 < self.prior.min() < _MINORITY
+        is_lopsided = self.positive is not None and 0 < self.prior[self.positive] < _MINORITY
         return self._is_aimed or (is_lopsided and self._can_rank)
 
     def suited_metric(self) -> str:
         if self.positive is None or not self._can_rank:
             return "accuracy"
-        return "average_precision" if self.prior.min() < _RARE else "roc_auc"
+        return "average_precision" if self.prior[self.positive] < _RARE else "roc_auc"
 
     def objective(self) -> Any:
         from ncgt_jax.tasks.objectives import Classification

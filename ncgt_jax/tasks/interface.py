@@ -99,6 +99,7 @@ class Task:
     head: Head
     loss: Literal["softmax", "sigmoid", "squared", "tweedie"]
     negatives: float = 1.0  # Drawn for each positive, where the training examples are drawn.
+    leaf_penalty = 1.0  # On the values of the trees' leaves.
     choice: Metric | None = None  # What picks the epoch, the variant and the leading seed.
 
     def __init__(self, graph: Graph, config: Config) -> None:

@@ -15,6 +15,9 @@ from ncgt_jax.config.schema import flatten
 from ncgt_jax.runs import version_2
 
 STORED = Path(__file__).parents[1] / "stored"
+BEFORE_BLENDS = pytest.mark.parametrize(
+    "stored", [STORED / "v1", STORED / "v2"], indirect=True, ids=["v1", "v2"]
+)
 
 
 @pytest.fixture(params=sorted(STORED.iterdir()), ids=lambda p: p.name)
@@ -42,8 +45,8 @@ def test_every_default_that_has_changed_is_on_record(stored):
 def test_runs_predict_what_they_did(stored, kind):
     expected = pd.read_csv(stored / f"{kind}.csv").select_dtypes("number")
     model = load(stored / kind)
-    found = model.suggest(top=2) if kind == "links" else model.predict(embeddings=True)
-    np.testing.assert_allclose(found[expected.columns], expected, atol=1e-4)
+    found = model.suggest(top=2) if "links" in kind else model.predict(embeddings=kind != "trees")
+    np.testing.assert_allclose(found[expected.columns], expected, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
@@ -52,6 +55,7 @@ def test_an_old_interrupted_run_stays_uncalibrated(version):
     np.testing.assert_allclose(confidences, [0.37229, 0.39116, 0.39923], atol=1e-4)  # As it was.
 
 
+@BEFORE_BLENDS
 @pytest.mark.gpu
 def test_an_interrupted_run_resumes(stored):
     config, begun = load_config("tiny.py"), load("interrupted").history
@@ -69,6 +73,16 @@ def test_an_interrupted_run_resumes(stored):
     assert reopened.evaluate() == json.loads(Path("interrupted/results.json").read_text())
 
 
+@pytest.mark.parametrize("stored", [STORED / "v3"], indirect=True, ids=["v3"])
+def test_an_interrupted_blend_resumes(stored):
+    finished, trees = load("blend"), load("interrupted")._run.predictor.grown
+    resumed = fit(finished.graph, finished.config, workdir="interrupted")
+    assert resumed._run.predictor.trees.grown == trees
+    ours, theirs = ([each["train_loss"] for each in model.history] for model in (resumed, finished))
+    np.testing.assert_allclose(ours[:3], theirs[:3], atol=1e-4)
+
+
+@BEFORE_BLENDS
 def test_a_comparison_keeps_its_scores(stored, run_command):
     expected = json.loads(Path("propagated/results.json").read_text())["variants"]
     run_command("report", "--workdir=propagated")

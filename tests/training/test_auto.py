@@ -44,7 +44,11 @@ def test_it_blends_trees_and_both_architectures_on_a_number(tmp_path):
     model = fit(from_frames(nodes, edges), config, workdir=tmp_path)
     results = model._run.results
     # Consistency needs classes.
-    assert [each["name"] for each in results["variants"]] == ["trees", "structure", "key features"]
+    assert [each["name"] for each in results["variants"]] == [
+        "trees",
+        "transformer",
+        "key features",
+    ]
     assert sum(each["weight"] for each in results["variants"]) == pytest.approx(1, abs=0.01)
     assert results["val_rmse"]["mean"] < 1.05 * min(each["score"] for each in results["variants"])
     assert results["guessing"]["is_beaten"] and model.config.task.kind == "regression"

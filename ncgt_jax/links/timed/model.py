@@ -276,6 +276,8 @@ class TimedLinkModel(Model):
         """
         from sklearn.utils.extmath import randomized_svd
 
+        if side not in ("source", "target"):
+            raise NcgtError(f'side must be "source" or "target", not {side!r}.')
         log, end = self._log(graph, None, {}), int(side == "target")
         linked = sp.csr_array(
             (np.ones(len(log.links.times)), log.links[:2]), (log.size(0), log.size(1))
@@ -329,7 +331,9 @@ class TimedLinkModel(Model):
             else np.arange(len(everyone))
         )
         require_searchable(among, rows, top)
-        found = similar(among, self.embed(graph=graph, side=("source", "target")[end]), rows, top)
+        found = similar(
+            among, self.embed(graph=graph, side=side or ("source", "target")[end]), rows, top
+        )
         return typed(found, dict.fromkeys(("source", "target"), self._id_type(end)))
 
     def predict(

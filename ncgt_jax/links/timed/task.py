@@ -11,6 +11,7 @@ from scipy import special
 from ncgt_jax.architectures.outputs import Head, Outputs
 from ncgt_jax.config import Config
 from ncgt_jax.config.metrics import TOP, Metric, spread
+from ncgt_jax.database.hashing import mixed
 from ncgt_jax.database.record import NEVER
 from ncgt_jax.describe.fitted import Fitted
 from ncgt_jax.errors import NcgtError
@@ -50,6 +51,7 @@ class NextLinks(Task):
     metrics = "loss", "roc_auc", "average_precision"
     ignores = "train.class_weights", "task.min_", "context.method", "model.use_labels"
     head = Head(1, np.array([-4.0]))
+    leaf_penalty = 100.0  # Few of a leaf's candidates are links, so its value is noisy.
     choice: Metric
     graph: LinkLog
 
@@ -81,7 +83,14 @@ class NextLinks(Task):
         return found
 
     def losses(self, outputs: Outputs, examples: Examples) -> Float[np.ndarray, " examples"]:
-        return np.logaddexp(0, outputs.logits[:, 0]) - outputs.logits[:, 0] * examples.targets
+        """Of each link among its own rivals, so that a blend is fitted to rank."""
+        sources, _, times, modes = Asked.of(examples.anchors)
+        questions = np.unique(
+            mixed(times.view(np.uint64)) + np.uint64(2 * sources + modes), return_inverse=True
+        )[1]
+        odds = np.exp(outputs.logits[:, 0].astype(float).clip(-50, 50))
+        rivals = np.bincount(questions, odds * examples.weights * (1 - examples.targets))
+        return np.log1p(rivals[questions] / odds) * examples.targets
 
     def problems(self, network: Any, feed: "Feed", config: Config) -> list["Problem"]:
         from ncgt_jax.tasks.objectives import Sampled
@@ -104,7 +113,8 @@ class NextLinks(Task):
         val = self.examples("val").sample(_MOST_VALIDATED)
         logits = predictor.logits_by_part(self.graph, val.anchors)[""][0]
         if self.choice.name == "loss":
-            return float(np.average(self.losses(Outputs(logits, logits), val), weights=val.weights))
+            losses = np.logaddexp(0, logits[:, 0]) - logits[:, 0] * val.targets
+            return float(np.average(losses, weights=val.weights))
         return getattr(ranking, self.choice.name)(logits[:, 0], val.targets == 1)
 
     def estimates(self, logits: Float[np.ndarray, "seeds rows 1"]) -> Float[np.ndarray, "rows 1"]:
