@@ -8,6 +8,7 @@ from ncgt_jax import Model
 from ncgt_jax.architectures.interface import Blueprint
 from ncgt_jax.graph.record import Contexts
 from ncgt_jax.learners.networks import Networks, Setup, select
+from ncgt_jax.links.pair_tables import open_pairs, plain_ids, rows_of_pairs
 from ncgt_jax.runs.checkpoints import Best
 from ncgt_jax.tasks.classes import Classes
 
@@ -57,3 +58,7 @@ def blueprint_of(setup):
 def random_weights(setup, random, deviation=1.0):
     shapes = blueprint_of(setup).shapes
     return {path: random.normal(0, deviation, shape).astype(np.float32) for path, shape in shapes}
+
+
+def read_pairs(source, graph, config):
+    return rows_of_pairs(open_pairs(source, plain_ids(graph), graph.schema.edges, config)[1], graph)

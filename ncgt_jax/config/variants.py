@@ -30,9 +30,13 @@ class Variant(NamedTuple):
         return {part.partition("=")[0]: part.partition("=")[2] for part in self.changes.split()}
 
     def holding(self, given: Mapping[str, Any]) -> "Variant":
-        """Without changes to the given settings. One for another architecture goes altogether."""
+        """Without changes to the given settings. Naming an architecture removes the others.
+
+        One without layers counts as another.
+        """
         own = self.settings.get("model.architecture")
-        if own and given.get("model.architecture", own) != own:
+        is_other = own and given.get("model.architecture", own) != own
+        if is_other or ("model.architecture" in given and self.settings.get("model.layers") == "0"):
             return Variant()
         kept = (part for part in self.changes.split() if part.partition("=")[0] not in given)
         return self._replace(changes=" ".join(kept))

@@ -73,7 +73,9 @@ def save(folder: Path, snapshot: Snapshot) -> None:
         with _plainly_named(folder) as plain:
             ocp.save(plain / path.name, tree, custom_metadata={"sha256": _digest(tree)})
         if jax.process_index() == 0:
-            files = (each.relative_to(path) for each in path.rglob("*") if each.is_file())
+            # The marker of success holds the folder's absolute path, and is never read.
+            found = (each for each in path.rglob("*") if each.name != "commit_success.txt")
+            files = (each.relative_to(path) for each in found if each.is_file())
             write_json(path / _SUMS, {f.as_posix(): crc32((path / f).read_bytes()) for f in files})
         # A load involves every process, and on a network others may not see the save yet.
         if jax.process_count() == 1:

@@ -114,7 +114,7 @@ def test_a_changed_graph_is_encoded_without_refitting(pets):
     assert changed.class_names == pets.class_names and not changed.is_labelled.any()
     assert changed.encoding.sources == pets.encoding.sources
     known = as_later(changed, pets, True)
-    assert known.labels.tolist() == [-1, *pets.visible.labels]
+    assert known.visible.labels.tolist() == [-1, *pets.visible.labels]
     assert np.array_equal(known.train, pets.train + 1)
     assert np.array_equal(changed.features[1:], pets.features)
     kilos = (140 - 14) / PETS.kilos.std(ddof=0)

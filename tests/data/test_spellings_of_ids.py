@@ -6,11 +6,10 @@ import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse as sp
-from setups import used_columns
+from setups import read_pairs, used_columns
 
 from ncgt_jax import from_frames, from_links
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.links.pair_tables import read_pairs
 from ncgt_jax.links.pairs import pairs_of
 from ncgt_jax.tables.id_list import read_id_list
 

@@ -135,12 +135,18 @@ def test_similar_gives_as_many_as_there_are_and_names_a_node_without_any(model, 
         (lambda model: model.explain("n3", "n3"), "two different nodes"),
         (lambda model: model.suggest(["nobody"]), "not nodes of the graph"),
         (lambda model: model.suggest(top=0), "from 1 to"),
-        (lambda model: model.score_pairs([("n3", "x")]), "'target' has 1 id that the graph lacks"),
     ],
 )
 def test_bad_questions_are_refused(model, ask, message):
     with pytest.raises(NcgtError, match=message):
         ask(model)
+
+
+def test_an_unknown_id_is_scored_as_new_and_counted(model, caplog):
+    scores = model.score_pairs([("n3", "n4"), ("n3", "nobody")]).score
+    assert scores[0] == pytest.approx(model.score_pairs([("n3", "n4")]).score[0])
+    assert 0 < scores[1] < scores[0] and "1 pair with an unknown id" in caplog.text
+    assert list(model.suggest_for(["n3", "n4"], top=3)["rank"]) == [1, 2, 3]
 
 
 def test_other_models_and_graphs_are_refused(model, tiny_run):

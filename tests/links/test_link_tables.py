@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from setups import read_pairs
 from synthetic import tiny_links
 
 from ncgt_jax import Config, NcgtError, fit, from_links, load_config, load_graph
 from ncgt_jax.links.held_out import with_held_out
-from ncgt_jax.links.pair_tables import read_pairs
 from ncgt_jax.links.pairs import are_edges, linked, links_of, pairs_of, whole
 
 

@@ -73,14 +73,34 @@ class LinkLog(Graph):
     @classmethod
     def of(cls, database: Database, encoding: Encoding, notes: Any, **question: Any) -> "LinkLog":
         """`question` has the `ways` from the links' table to each end, `where` and `kind`."""
-        blank: dict[str, Any] = vars(Graph.of_edges(np.zeros((2, 0), int), 1)) | {"ids": ("",)}
-        blank |= {"features": sp.csr_array((1, 1), dtype=np.float32), "notes": tuple(notes)}
-        blank["encoding"] = encoding._replace(sources=(structural.SOURCE._replace(width=1),))
-        own: dict[str, Any] = {
-            "task": "timed links",
-            "of_task": question | {"database": database.fingerprint},
+        own: dict[str, Any] = vars(Graph.of_edges(np.zeros((2, 0), int), 0))
+        own["encoding"] = encoding._replace(sources=(structural.SOURCE._replace(width=1),))
+        own |= {"task": "timed links", "of_task": question | {"database": database.fingerprint}}
+        log = cls(**own | {"notes": tuple(notes)}, database=database)
+        return log.changed(**log._as_graph())  # type: ignore[return-value]
+
+    def _as_graph(self) -> dict[str, Any]:
+        """Which pairs were ever linked, as the fields of any graph. No model reads them."""
+        names = [self.names(end, np.arange(self.size(end) - 1)) for end in range(2)]
+        if not self.is_one_sided and not set(names[0]).isdisjoint(names[1]):
+            named = zip(self.ways, names, strict=True)
+            names = [[f"{way[-1].column}:{name}" for name in own] for way, own in named]
+        ids, places = np.unique(np.array(names[0] + names[1], object), return_inverse=True)
+        ends = np.stack([places[self.links.sources], places[len(names[0]) + self.links.targets]])
+        graph = Graph.of_edges(ends, len(ids))
+        features = sp.csr_array((len(ids), 1), dtype=np.float32)
+        return {
+            "adjacency": graph.adjacency,
+            "labels": graph.labels,
+            "features": features,
+            "ids": tuple(ids),
         }
-        return cls(**blank | own, database=database)
+
+    def changed(self, **fields: Any) -> Graph:
+        copy = super().changed(**fields)
+        if "links" in vars(self) and "database" not in fields:
+            vars(copy)["links"] = self.links
+        return copy
 
     @functools.cached_property
     def ways(self) -> list[tuple[Step, ...]]:
