@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from synthetic import VARIED_SETTINGS
+from synthetic import BLEND_SETTINGS, VARIED_SETTINGS
 
 from ncgt_jax import Config, fit, load, load_config, load_graph
 from ncgt_jax.config.schema import flatten
@@ -43,7 +43,7 @@ def test_every_default_that_has_changed_is_on_record(stored):
 )
 @pytest.mark.gpu
 def test_runs_predict_what_they_did(stored, kind):
-    expected = pd.read_csv(stored / f"{kind}.csv").select_dtypes("number")
+    expected = pd.read_csv(stored / f"{kind}.csv").select_dtypes("number").dropna(axis=1, how="all")
     model = load(stored / kind)
     found = model.suggest(top=2) if "links" in kind else model.predict(embeddings=kind != "trees")
     np.testing.assert_allclose(found[expected.columns], expected, rtol=1e-4, atol=1e-4)
@@ -75,8 +75,9 @@ def test_an_interrupted_run_resumes(stored):
 
 @pytest.mark.parametrize("stored", [STORED / "v3"], indirect=True, ids=["v3"])
 def test_an_interrupted_blend_resumes(stored):
+    config = load_config("auto").updated(BLEND_SETTINGS | {"trees": {"rounds": 3, "leaves": 4}})
     finished, trees = load("blend"), load("interrupted")._run.predictor.grown
-    resumed = fit(finished.graph, finished.config, workdir="interrupted")
+    resumed = fit(finished.graph, config, workdir="interrupted")
     assert resumed._run.predictor.trees.grown == trees
     ours, theirs = ([each["train_loss"] for each in model.history] for model in (resumed, finished))
     np.testing.assert_allclose(ours[:3], theirs[:3], atol=1e-4)

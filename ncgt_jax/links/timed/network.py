@@ -15,7 +15,7 @@ from ncgt_jax.describe.quantiles import Scaler
 from ncgt_jax.describe.rows.describer import age_features
 from ncgt_jax.graph.record import Anchors, Contexts
 from ncgt_jax.links.timed.log import Asked
-from ncgt_jax.links.timed.questions import Questions
+from ncgt_jax.links.timed.questions import questions_of
 from ncgt_jax.links.timed.summary import LinkSummariser, summariser_of
 from ncgt_jax.schema.dates import MICROSECONDS_A_DAY
 
@@ -35,8 +35,8 @@ class LinkDescriber:
         self.summariser, self._config, self._links = summariser, config, summariser.log.links
         sample = np.zeros((0, 0), np.float32)
         if "summary knots" not in fitted:
-            anchors = Questions(summariser, config).training.anchors
-            sample = summariser.summary(anchors).rows[:: len(anchors) // _FITTED_ON + 1]
+            anchors = questions_of(summariser, config).training.anchors
+            sample = summariser.summary(anchors[:: len(anchors) // _FITTED_ON + 1]).rows
         self._scaler = Scaler.learn(sample, fitted, "summary")
 
     def describe(self, anchors: Anchors) -> Description:

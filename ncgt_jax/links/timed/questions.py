@@ -184,6 +184,14 @@ class Questions:
         return targets[np.sort(np.unique(targets, return_index=True)[1])]
 
 
+def questions_of(summariser: LinkSummariser, config: Config) -> Questions:
+    """Every member of a blend learns from the same ones, which take long to make."""
+    key = config.task.repeats, config.task.horizon
+    if key not in summariser.questions:
+        summariser.questions[key] = Questions(summariser, config)
+    return summariser.questions[key]
+
+
 def _thinned(
     offered: Candidates, most: int, random: np.random.Generator
 ) -> tuple[Candidates, np.ndarray]:

@@ -73,6 +73,7 @@ class LinkSummariser(Summariser):
         self._sums = {
             each: RunningSums(each, values) for each in (self.pairs, self.sent, self.received)
         }
+        self.questions: dict[tuple[str, str], Any] = {}  # For `questions_of`.
         self._kept = collections.deque[tuple[np.ndarray, np.ndarray]]()
         first = links.take(slice(1))
         self._computed(Asked(first.sources, first.targets, first.times + 1, first.rows * 0))

@@ -26,6 +26,7 @@ from ncgt_jax.links.timed.questions import (
     candidates,
     has_repeats,
     horizon_of,
+    questions_of,
 )
 from ncgt_jax.links.timed.reading import with_split
 from ncgt_jax.links.timed.summary import LinkSummariser, summariser_of
@@ -178,7 +179,7 @@ class NextLinks(Task):
 
     @functools.cached_property
     def _questions(self) -> Questions:
-        return Questions(summariser_of(self.graph, self._config, Fitted()), self._config)
+        return questions_of(summariser_of(self.graph, self._config, Fitted()), self._config)
 
 
 def summariser_for(predictor: Predictor, log: LinkLog) -> LinkSummariser:
