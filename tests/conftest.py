@@ -88,8 +88,18 @@ def text_model():
 
 
 @pytest.fixture(scope="session")
-def run_command():
+def run_command(tmp_path_factory):
+    """With an `environment`, in a new interpreter; otherwise in a fork, which is faster."""
+    from launcher import Started
+
     def run(name, *arguments, cwd=None, **environment):
+        if not environment:
+            forked = Started(
+                tmp_path_factory.mktemp("run"), name, *arguments, cwd=cwd or Path.cwd()
+            )
+            forked.process.join(600)
+            code = forked.process.exitcode
+            return subprocess.CompletedProcess(arguments, code, forked.stdout, forked.stderr)
         return subprocess.run(
             [sys.executable, "-m", f"ncgt_jax.{name}", *map(str, arguments)],
             capture_output=True,
@@ -104,7 +114,7 @@ def run_command():
 
 @pytest.fixture
 def start(tmp_path_factory):
-    """Starts a command, for seconds less than `run_command` takes. See `launcher.Started`."""
+    """Starts a command, and does not wait for it. See `launcher.Started`."""
     from launcher import Started
 
     started = []

@@ -103,7 +103,7 @@ def is_time_name(name: str) -> bool:
     """Whether large numbers under it would be Unix times."""
     parts = set(words(name))
     is_span = {"ms", "us", "ns", "s", "day", "on", "local"} >= parts & _TIME_WORDS
-    return not is_span or bool(parts & {"created", "updated"})
+    return not is_span or bool(parts & {"created", "updated", "asof"}) or {"as", "of"} <= parts
 
 
 def is_recording_name(name: str) -> bool:

@@ -219,3 +219,15 @@ def test_the_shipped_shop_gives_its_published_examples(shared, task, question):
     found = found[found.time.isin(given.time)]
     assert list(found.id) == list(given.id) and list(found.time) == list(given.time)
     np.testing.assert_allclose(found.target, given.target, atol=0.006)
+
+
+def test_a_spreadsheets_day_numbers_are_times(tables, database):
+    def numbered(table, name):
+        return table.assign(**{name: (table[name] - pd.Timestamp("1899-12-30")).dt.days})
+
+    frame, (nodes, edges) = shop_examples(tables)[0], nodes_and_edges()
+    clean, saved = (
+        from_examples(database, "customers", each) for each in (frame, numbered(frame, "time"))
+    )
+    assert np.array_equal(clean.times, saved.times)
+    assert from_frames(numbered(nodes, "as_of"), edges).is_timed

@@ -18,7 +18,6 @@ from small_tables import (
     refusal,
     saved,
 )
-from synthetic import LINK_SETTINGS
 
 from ncgt_jax import (
     Config,
@@ -231,8 +230,7 @@ def test_a_run_of_an_earlier_method_is_not_served(monkeypatch):
 
 
 def test_similar_nodes_where_both_sides_share_numbers():
-    least = {"model.layers": 0, "train.epochs": 1, "train.num_seeds": 1}
-    config = load_config("links").updated(LINK_SETTINGS).updated(least)
+    config = load_config("links").updated({"train.learner": "trees", "trees.rounds": 2})
     model = fit(from_links(case(29, "edges.csv")), config)
     assert {"user_id:1", "item_id:1"} <= set(model.similar(top=1).source)
     message = refusal(model.similar, [7])
