@@ -212,7 +212,7 @@ def _prepared(caller: str, graph: Graph, given: GivenConfig | None) -> tuple[Gra
         raise NcgtError(
             f"{caller} takes a Graph, not a {type(graph).__name__}. Build one with "
             "ncgt_jax.from_frames, from_links, from_examples, from_arrays, from_networkx, "
-            "from_pyg or from_jraph."
+            "from_pyg or from_jraph. A database may also go to ncgt_jax.forecast."
         )
     config = config_for({} if given is None else given, SUBJECTS[graph.task].kind)
     if config.train.learner != "trees":

@@ -194,12 +194,18 @@ class Model(Summarised):
         raise NcgtError(_NO_LINKS)
 
     def predict_new(
-        self, nodes: Any, edges: Any = None, *, features: Any = None, embeddings: bool = False
+        self,
+        nodes: Any,
+        edges: Any = None,
+        *,
+        features: Any = None,
+        embeddings: bool = False,
+        **settings: Any,
     ) -> "pd.DataFrame":
         """Predict for a few further nodes, without rebuilding the graph.
 
-        For most models, calls after the first work on an excerpt of the graph. They are fast and
-        approximate; docs/python.md has the details. The model's graph does not change.
+        It gives the rebuilt graph's answer. For most models, the time of calls after the first does
+        not depend on the graph's size. The model's graph does not change.
 
         Args:
             nodes: A table of the new nodes, with training's columns. A node that the graph already
@@ -207,6 +213,7 @@ class Model(Summarised):
             edges: A table or pairs of ids, which attach them to the graph or to each other.
             features: Their further features, if training had some.
             embeddings: As for `predict`.
+            **settings: `encoding`, `decimal_mark`, `date_order` or `drop`, if not training's.
 
         Returns:
             What `predict` gives, for these nodes.
@@ -220,10 +227,11 @@ class Model(Summarised):
             ['new']
         """
         from ncgt_jax.analysis.new_nodes import predict_new
+        from ncgt_jax.graph.changed import read_added
+        from ncgt_jax.graph.memory import config_for
 
-        return self._typed(
-            predict_new(self._run, self._locality, nodes, edges, features, embeddings)
-        )
+        added = read_added(self.graph, nodes, edges, features, config_for(settings, self.graph))
+        return self._typed(predict_new(self._run, self._locality, added, embeddings))
 
     def explain(self, id: Any = None, target: Any = None, *, graph: Graph | None = None) -> Any:
         """Say what one node's prediction rests on or, without an id, which inputs matter.

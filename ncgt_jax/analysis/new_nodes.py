@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ import scipy.sparse as sp
 from ncgt_jax.analysis.locality import Locality
 from ncgt_jax.analysis.predict import Prediction, as_table, merged, views
 from ncgt_jax.describe.excerpts import NEW, Excerpt
-from ncgt_jax.graph.changed import Added, read_added
+from ncgt_jax.graph.changed import Added
 from ncgt_jax.graph.features.structural import structural_features
 from ncgt_jax.graph.record import Contexts, Graph, Rows
 from ncgt_jax.graph.related import with_known_labels
@@ -30,13 +29,11 @@ _CANDIDATES_A_SLOT = 4
 def predict_new(
     run: Run,
     locality: Callable[[Graph], Locality],
-    nodes: Any,
-    edges: Any,
-    features: Any,
+    added: Added,
     with_embeddings: bool,
 ) -> pd.DataFrame:
     """A node that the graph already has takes the given columns, and keeps its edges and label."""
-    added = read_added(graph := run.task.graph, nodes, edges, features)
+    graph = run.task.graph
     for note in added.nodes.notes:
         _log.info("%s", note)
     origins = np.array([graph.rows_by_id.get(name, NEW) for name in added.ids])

@@ -24,7 +24,8 @@ def find_config(name: str | Path) -> Path:
     }
     short = Path(name).as_posix().removeprefix("configs/").removesuffix(".py")
     if short not in shipped:
-        raise NcgtError(f"There is no config file {str(name)!r}.{did_you_mean(short, shipped)}")
+        hint = did_you_mean(short, shipped) or " The usual ones are auto, quick and links."
+        raise NcgtError(f"There is no config file {str(name)!r}.{hint}")
     return shipped[short]
 
 

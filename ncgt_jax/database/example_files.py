@@ -13,10 +13,11 @@ from ncgt_jax.database import keys
 from ncgt_jax.database.examples import ExampleTable, encoding_for, unlabelled
 from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database
 from ncgt_jax.database.splits import NO_HORIZON
-from ncgt_jax.database.times import date_type, parse_duration, read_time_column
+from ncgt_jax.database.times import date_type, parse_duration, read_time_column, shown_time
 from ncgt_jax.errors import NcgtError, did_you_mean
 from ncgt_jax.graph.build import labelling_of
 from ncgt_jax.graph.given_types import type_name
+from ncgt_jax.graph.memory import with_warnings
 from ncgt_jax.schema.dates import MICROSECONDS_A_DAY
 from ncgt_jax.schema.nodes import infer_nodes, later_nodes, open_nodes
 from ncgt_jax.schema.record import FEATURE, LEFT_OUT, SPLIT, TARGET, Column, Schema, TableSchema
@@ -77,7 +78,7 @@ def from_examples(
     for name in sorted(settings.keys() - set(_OF_EXAMPLES)):
         raise NcgtError(f"from_examples has no setting {name!r}.{did_you_mean(name, _OF_EXAMPLES)}")
     found = read_examples(database, entity, examples, DataConfig(**settings), like)
-    return found if like else found.with_horizon(horizon_of(horizon))
+    return found if like else with_warnings(found.with_horizon(horizon_of(horizon)))
 
 
 def require_database(given: Any) -> None:
@@ -124,6 +125,8 @@ def read_examples(
     time, times, spelling = _times(table, database, config, like)
     if not time and ((like and not like.is_timed) or config.time_column.lower() == NO_TIME):
         database = without_time(database)
+    if time and database.is_dated and not like:
+        _require_overlap(table, time, times, database)
     ids = _ids(table, id_columns, database, entity, must_match=not like)
     order = np.arange(len(ids)) if like else np.lexsort((np.array(ids, str), times))
     id_type = type_name(table, id_columns[0]) if len(id_columns) == 1 else ""
@@ -146,6 +149,20 @@ def read_examples(
         columns={"id": id_columns, "time": time, "spelling": spelling},
         horizon=like.horizon if like else NO_HORIZON,
     )
+
+
+def _require_overlap(
+    table: Table, name: str, times: Int64[np.ndarray, " rows"], database: Database
+) -> None:
+    first = min(
+        rows.times.min(where=rows.times > ALWAYS, initial=NEVER)
+        for rows in database.tables.values()
+    )
+    if ALWAYS < (last := times.max(where=times < NEVER, initial=ALWAYS)) < first < NEVER:
+        raise NcgtError(
+            f"{table.name}: the times in {name!r} end at {shown_time(last)}, before the database "
+            f"begins at {shown_time(first)}. Write them as 2024-01-31 is, or name another column."
+        )
 
 
 def without_time(database: Database) -> Database:

@@ -92,11 +92,11 @@ class ExampleTable(Graph):
         """Each one's row in the entity's table, or NO_ROW."""
         return self.database.rows_of(self.entity, text_column(self.ids))
 
-    def unknown(self, examples: Rows) -> int:
-        """How many of these are about an entity that the database lacks at their time."""
+    def unknown(self, examples: Rows) -> Rows:
+        """Those of these that are about an entity that the database lacks at their time."""
         since = at(self.database.tables[self.entity].times, self.rows[examples], NEVER)
         is_late = (since > self.times[examples]) & self.is_timed
-        return int((is_late | (self.rows[examples] == NO_ROW)).sum())
+        return examples[is_late | (self.rows[examples] == NO_ROW)]
 
     def changed(self, **fields: Any) -> "ExampleTable":
         copy = dataclasses.replace(self, **fields)
@@ -163,7 +163,7 @@ class ExampleTable(Graph):
         for split, title in zip(SPLITS, ("Training", "Validation", "Test"), strict=True):
             if self.is_timed and len(rows := getattr(self, split)):
                 lines.append(f"{title} times: {_span(self.times[rows])}.")
-        if unknown := self.unknown(everyone):
+        if unknown := len(self.unknown(everyone)):
             lines.append(
                 f"{WARNING * (2 * unknown > self.num_nodes)}{counted(unknown, 'example')} about a "
                 f"row that {self.entity!r} lacks at that time. Each is scored without a past."

@@ -114,6 +114,8 @@ class Events:
         first, last = main_span(self.times)
         self.span = main_span(self.times, max((last - first) // 10, 14 * MICROSECONDS_A_DAY))
         self._counts = meeting(database, name, question.where, "forecast.where")[order]
+        if question.where and not self._counts.any():
+            raise NcgtError(f"forecast.where: no row of {name!r} meets {question.where}.")
         condition = question.active_where or question.where
         self._is_activity = meeting(database, name, condition, "forecast.active_where")[order]
         self._values = _measured(database, name, question.measure)[order]

@@ -146,7 +146,8 @@ def _is_plain_key(evidence: Evidence, name: str, column: str) -> bool:
     """Otherwise it may be unique by chance, as the sources of a few edges may."""
     is_end = column in (named_ends(list(evidence.tables[name].columns)) or ())
     is_role = is_end or PERSON_ROLE.fullmatch(heading(column).last)
-    return heading(column).is_id and not is_role
+    is_own = heading(column).stems == table_stems(name)  # As OrderNo is in orders.
+    return (heading(column).is_id or is_own) and not is_role
 
 
 def _with_references(

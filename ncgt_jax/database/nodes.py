@@ -54,13 +54,8 @@ def read_nodes_and_edges(
 
 
 def _time_of_edges(graph: Graph, edges: Any, config: DataConfig) -> str:
-    """The table is read again only if a heading suggests a time."""
     schema = graph.schema.edges
-    names = [
-        n
-        for n in schema.named(LEFT_OUT)
-        if headings.time_rank(n, "") <= headings.BEGAN or headings.is_time_name(n)
-    ]
+    names = [n for n in schema.named(LEFT_OUT) if headings.time_rank(n, "") < headings.NO_EVENT]
     if not names or not graph.is_labelled.any():
         return ""
     table = open_edges(edges, text_column(graph.ids), config.edge_columns, schema, config)
@@ -133,7 +128,7 @@ def _later(nodes: Any, edges: Any, config: DataConfig, like: ExampleTable) -> Ex
 
 
 def _tables(nodes: Table, edges: Table, specs: Any) -> dict[str, Table]:
-    tables = {EDGES: edges, STATES if STATES in specs else NODES: nodes}
+    tables = {EDGES: edges.changed(has_header=True), STATES if STATES in specs else NODES: nodes}
     if STATES in specs:
         key = nodes.require(specs[NODES].key[0], "the nodes' ids")
         tables[NODES] = Table(nodes.name, {key: distinct(nodes.text(key))})

@@ -100,7 +100,7 @@ def _without_hindsight(database: Database) -> Database:
     for name in database.tables:
         if found := columns_of_hindsight(database, name):
             database = database.without(name, found)
-            causes = "; ".join(f"{column!r} is {cause}" for column, cause in found.items())
+            causes = "; ".join(f"{column!r} follows {cause}" for column, cause in found.items())
             note = (
                 f"{name}: {causes}. That would show the future, so it is left out unless it is "
                 "listed in data.include_columns."

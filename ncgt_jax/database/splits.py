@@ -32,7 +32,7 @@ def split_in_time(
         return None
     if horizon == NO_HORIZON:
         notes.append(
-            "Each target is taken as known at its example's time. If it tells what happens in the "
+            f"{WARNING}each target is taken as known at its example's time. If it tells of the "
             "next 30 days, say, set task.horizon=30d, or training sees some of the test's period."
         )
     parts = np.where(is_usable, TRAIN if given is None else given, NO_SPLIT).astype(np.int8)

@@ -196,7 +196,9 @@ def _numbered_type(table: Table, name: str, is_sure: bool) -> str:
     usual = float(np.median(values))
     if values.min() >= 19_000_101 and values.max() <= 21_001_231 and (values % 100 <= 31).all():
         return "yyyymmdd"
-    is_day = {"date", "at", "as", "asof"} & set(words(name)) or (is_sure and name.lower() == "time")
+    is_day = {"date", "at", "as", "asof"} & set(words(name)) or (
+        is_sure and "timestamp" not in name.lower()
+    )
     if is_day and values.min() >= 20_000 and values.max() < 80_000:
         return "excel"
     if is_sure and "year" in words(name) and values.max() < 10_000:

@@ -15,7 +15,7 @@ from ncgt_jax.database.record import ALWAYS, NEVER, NO_ROW, Database
 from ncgt_jax.database.times import shown_time
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.tables.table import text_column
-from ncgt_jax.wording import counted
+from ncgt_jax.wording import counted, examples
 
 _log = logging.getLogger(__name__)
 
@@ -68,11 +68,12 @@ def _time(trained: ExampleTable, database: Database, at: Any) -> int:
 
 
 def warn_of_doubts(trained: ExampleTable, asked: ExampleTable) -> None:
-    if unknown := asked.unknown(np.arange(asked.num_nodes)):
+    if len(unknown := asked.unknown(np.arange(asked.num_nodes))):
         _log.warning(
-            "Warning: %s about a row that %r lacks at that time. Each is scored without a past.",
-            counted(unknown, "example"),
+            "Warning: %s about a row that %r lacks at that time, and so without a past: %s.",
+            counted(len(unknown), "example"),
             asked.entity,
+            examples(asked.ids[each] for each in unknown),
         )
     last, reach = asked.database.last_time, max(trained.horizon, 0)
     if asked.database.is_dated and reach and asked.times.max() > last + reach:

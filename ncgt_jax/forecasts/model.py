@@ -254,6 +254,7 @@ class DatabaseModel(Model):
         at: Any = None,
         database: Database | None = None,
         embeddings: bool = False,
+        **settings: Any,
     ) -> "pd.DataFrame":
         """Predict for a few entities as if the database had these further rows.
 
@@ -267,6 +268,7 @@ class DatabaseModel(Model):
             database: What the rows are added to, from `from_database(..., like=model.database)`.
                 By default the database of training.
             embeddings: Whether to add each example's embedding.
+            **settings: As for `predict`.
 
         Returns:
             What `predict` gives on the database with those rows.
@@ -284,7 +286,7 @@ class DatabaseModel(Model):
         """
         from ncgt_jax.forecasts.serving import Server
 
-        config = later_settings(self.graph)
+        config = later_settings(self.graph, **settings)
         database = asking.database_for(self.graph, database, config)
         if self._server is None or self._server.database is not database:
             self._server = Server(self._run, self.graph, database)

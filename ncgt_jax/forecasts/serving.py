@@ -40,7 +40,10 @@ class Server:
             self._summariser,
         )
         if not (names := _concerned(grown, like.entity) if ids is None else id_texts(ids)):
-            raise NcgtError(f"No row of {like.entity!r} is asked about. Give their ids.")
+            raise NcgtError(
+                f"No new row refers to a row that {like.entity!r} has. Add it too, or give "
+                "the ids to ask about."
+            )
         times = np.full(len(names), grown.last_time if at is None else time_asked(at, grown))
         blank, pasts = unlabelled(like, len(names)), GrownPasts(old.pasts, grown)
         found = FurtherExamples.of(

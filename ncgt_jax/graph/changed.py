@@ -80,9 +80,9 @@ def with_edges(like: Graph, ends: Ends, config: DataConfig) -> Graph:
     )
 
 
-def read_added(graph: Graph, nodes: Any, edges: Any, features: Any) -> Added:
+def read_added(graph: Graph, nodes: Any, edges: Any, features: Any, config: DataConfig) -> Added:
     """It takes no pass over the graph."""
-    config, some = later_config(graph), (*graph.ids[:50], *graph.ids[-50:])
+    some = *graph.ids[:50], *graph.ids[-50:]
     table = open_nodes(nodes, config, graph.schema.nodes)
     table, key = keyed(table, key_name(table, config, graph.schema.nodes), text_column(some))
     given_ids = table.text(key).to_pylist()

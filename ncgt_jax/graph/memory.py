@@ -7,7 +7,7 @@ one was, so that a model trained on it can label this one.
 import dataclasses
 import logging
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +44,7 @@ _OF_PYG = {"features": "x", "labels": "y", "weights": "edge_weight"}
 _SPARE_ROWS = 10
 
 _log = logging.getLogger(__name__)
+AnyGraph = TypeVar("AnyGraph", bound=Graph)
 
 
 def config_for(
@@ -54,7 +55,7 @@ def config_for(
     known = {field.name for field in dataclasses.fields(DataConfig)} - set(_OF_FILES)
     for name in settings:
         if name not in known:
-            hint = did_you_mean(name, known)
+            hint = did_you_mean(f"{name}_column" if f"{name}_column" in known else name, known)
             raise NcgtError(f"{name!r} is not a setting for data in memory.{hint}")
         if like and name not in _OF_LATER_TABLES:
             raise NcgtError(f"{name!r} cannot be set together with like, whose schema is used.")
@@ -67,7 +68,7 @@ def _from_tables(
     return with_warnings(build_graph(nodes, edges, features, config_for(settings, like), like))
 
 
-def with_warnings(graph: Graph) -> Graph:
+def with_warnings(graph: AnyGraph) -> AnyGraph:
     """Logs them, since no data summary is printed as it is by the commands."""
     for note in graph.notes:
         if note.startswith(WARNING):

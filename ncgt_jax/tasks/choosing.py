@@ -19,7 +19,8 @@ def task_for(graph: Graph, config: Config) -> tuple[Task, Config]:
     kind = config.task.kind
     if (read_as := SUBJECTS[graph.task].kind) not in ("auto", kind):
         raise NcgtError(
-            f"This graph was read for {read_as}, but task.kind is {kind}. Use configs/{read_as}.py."
+            f"This graph was read for {read_as}, but task.kind is {kind}. Use configs/{read_as}.py"
+            ", with train.learner=trees for a quick answer."
         )
     if kind in SUBJECTS and kind != "auto" and graph.task == "rows":
         raise NcgtError(f"task.kind={kind} takes an edge table, and these are examples.")

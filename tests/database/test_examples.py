@@ -5,7 +5,16 @@ import pandas as pd
 import pytest
 from shop import DAY, START, TIMES, shop_examples, shop_tables
 
-from ncgt_jax import Config, NcgtError, fit, from_database, from_examples, from_frames, load_graph
+from ncgt_jax import (
+    Config,
+    NcgtError,
+    fit,
+    forecast,
+    from_database,
+    from_examples,
+    from_frames,
+    load_graph,
+)
 from ncgt_jax.config import DataConfig, ForecastConfig
 from ncgt_jax.database.forecast import forecast_examples
 from ncgt_jax.database.times import parse_duration
@@ -231,3 +240,11 @@ def test_a_spreadsheets_day_numbers_are_times(tables, database):
     )
     assert np.array_equal(clean.times, saved.times)
     assert from_frames(numbered(nodes, "as_of"), edges).is_timed
+
+
+def test_examples_from_before_the_database_and_a_condition_that_nothing_meets(tables, database):
+    frame = shop_examples(tables)[0]
+    with pytest.raises(NcgtError, match="before the database begins"):
+        from_examples(database, "customers", frame.assign(time=frame.time - pd.Timedelta(days=999)))
+    with pytest.raises(NcgtError, match="no row of 'orders' meets channel = 'Web'"):
+        forecast(database, "customers", events="orders", horizon="30d", where="channel = 'Web'")

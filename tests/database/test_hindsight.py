@@ -36,10 +36,14 @@ def test_columns_filled_in_from_later_orders_are_left_out(tables):
     own = tables["orders"].groupby("customer_id")
     filled = {"seen": own.time.max(), "n": own.size(), "worth": own.amount.sum()}
     filled |= {"plan_changed_at": own.time.max() + 40 * DAY, "expires": own.time.max() + 90 * DAY}
+    filled |= {
+        "idle": (START + 400 * DAY - own.time.max()).dt.days,
+        "gross": own.amount.sum() * 1.25,
+    }
     tables["customers"] = tables["customers"].assign(**filled, joined_list=own.time.min())
     database = from_database(tables)
     assert set(database.tables["customers"].columns) <= {"age", "joined_list"}
-    assert "'n' is the count of its orders" in " ".join(database.lines())
+    assert "'n' follows the count of its orders" in " ".join(database.lines())
     model = forecast(database, "customers", **CHURN)
     assert model.evaluate()["test_roc_auc"]["mean"] < 0.58
     assert model.predict(database=tables).equals(model.predict())
@@ -108,3 +112,10 @@ def test_labels_filled_in_since_training_are_the_test(tables):
     model = fit(from_examples(database, "customers", label_column="old"), QUICK)
     assert model.predict(database=database).equals(model.predict())
     assert model.evaluate(examples=things[["customer_id", "old"]])["test_examples"] == 60
+
+
+def test_an_order_that_is_sent_again_is_not_counted_twice(tables):
+    tables["orders"] = tables["orders"].rename(columns={"order_id": "OrderNo"})
+    model = forecast(from_database(tables), "customers", **CHURN)
+    with pytest.raises(NcgtError, match="'orders' already has"):
+        model.predict_new({"orders": tables["orders"][-2:]})

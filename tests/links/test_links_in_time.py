@@ -209,3 +209,21 @@ def test_the_commands(tmp_path, run_command):
         assert done.returncode == 0, done.stderr
     assert list(pd.read_csv(tmp_path / "pairs.csv").target) == list(EDGES.target[-100:])
     assert set(pd.read_csv(tmp_path / "top.csv")["rank"]) == {1, 2}
+
+
+def test_dates_under_any_heading_date_the_links():
+    links = timed_links().rename(columns={"time": "bought_on"})
+    assert np.array_equal(from_links(links).links.times, from_links(timed_links()).links.times)
+
+
+def test_a_log_without_a_header_is_dated_by_its_unix_times(tmp_path):
+    links = timed_links()[["source", "target", "time"]]
+    links = links.assign(time=links.time.astype("datetime64[s]").astype(int))
+    links.to_csv(path := tmp_path / "log.txt", sep=" ", header=False, index=False)
+    read = from_links(path, link_kind="directed")
+    assert np.array_equal(read.links.times, from_links(links).links.times)
+    assert np.array_equal(from_links(path, like=read).links.times, read.links.times)
+
+
+def test_a_source_without_links_gets_the_popular_targets(model):
+    assert set(model.suggest_for([], top=3).origin) == {"popular"}

@@ -172,14 +172,15 @@ class TimedLinkModel(Model):
             `target`, `score`, `rank`, and the `origin` of each candidate.
 
         Raises:
-            NcgtError: If an id is unknown, or none is given.
+            NcgtError: If an id is unknown.
 
         Example:
             >>> model.suggest_for(["u1", "u2"], top=3)["rank"].tolist()
             [1, 2, 3]
         """
         log, last = self.graph, self.graph.database.last_time
-        targets, new = self._rows(log, 1, links), np.array([log.size(0) - 1], np.int32)
+        new, links = np.array([log.size(0) - 1], np.int32), id_texts(links)
+        targets = self._rows(log, 1, links) if links else new[:0]
         require_top(top, 1)
         hashes = hashing.mixed(log.database.tables[log.sides[1]].hashes[targets])
         sources, times, rows = (
@@ -449,7 +450,8 @@ class TimedLinkModel(Model):
         if unknown := [name for name, row in zip(names, rows, strict=True) if row == NO_ROW]:
             raise NcgtError(
                 f"Ids that are not among the {('sources', 'targets')[end]}: {len(unknown)}, such "
-                f"as {examples(unknown, 5)}. A new one needs later links with it, or suggest_for."
+                f"as {examples(unknown, 5)}. A new one needs later links with it"
+                + (", or suggest_for." if end == 0 else ".")
             )
         if not names:
             raise NcgtError("The list of ids is empty.")

@@ -15,7 +15,7 @@ from ncgt_jax.database.growing import with_rows
 from ncgt_jax.database.reading import read_database
 from ncgt_jax.database.record import NO_ROW, Database
 from ncgt_jax.database.schema import DatabaseSchema, TableSpec
-from ncgt_jax.database.times import time_column_of
+from ncgt_jax.database.times import date_type, time_column_of
 from ncgt_jax.database.ways import Step, shortest_ways, shown_way, steps_from
 from ncgt_jax.errors import NcgtError, did_you_mean
 from ncgt_jax.graph.given_types import type_name
@@ -33,14 +33,16 @@ _SIDES = {True: ("nodes", "nodes"), False: ("sources", "targets")}  # By being o
 def dated_edges(source: Any, ends: Ends, config: DataConfig) -> tuple[Table, str] | None:
     """The edge table and its column of times, if it has one that is to be used."""
     others = ends.schema.named(LEFT_OUT) + ends.schema.named(WEIGHT)
-    is_likely = any(
-        headings.time_rank(n, "") <= headings.BEGAN or headings.is_time_name(n) for n in others
-    )
+    is_likely = ends.schema.named(LEFT_OUT) or any(map(headings.is_time_name, others))
     if config.time_column.lower() == NO_TIME or not (is_likely or config.time_column):
         return None
     table = open_edges(source, ends.mentioned(), config.edge_columns, ends.schema, config)
     if config.time_column:
         return table, table.require(config.time_column, "data.time_column")
+    if not table.has_header:  # As in SNAP's logs, whose third column is a Unix time.
+        alone = {name: Table(table.name, {"time": table.columns[name]}) for name in others}
+        dated = [name for name, each in alone.items() if date_type(each, "time")]
+        return (table, dated[0]) if len(dated) == 1 else None
     time = time_column_of(
         table.changed(columns={name: table.columns[name] for name in others}), config
     )
@@ -108,7 +110,7 @@ def on_database(like: LinkLog, database: Database) -> LinkLog:
 
 def _tables(edges: Table, given: dict[str, Table], specs: Any) -> dict[str, Table]:
     """Each side's table, with an empty row for each id that only the edges have."""
-    tables = {EDGES: edges}
+    tables = {EDGES: edges.changed(has_header=True)}
     for side in dict.fromkeys(specs[EDGES].references.values()):
         (key,), blank = specs[side].key, text_column([])
         table = given.get(side) or Table(
