@@ -76,7 +76,8 @@ class LinkLog(Graph):
         own: dict[str, Any] = vars(Graph.of_edges(np.zeros((2, 0), int), 0))
         own["encoding"] = encoding._replace(sources=(structural.SOURCE._replace(width=1),))
         own |= {"task": "timed links", "of_task": question | {"database": database.fingerprint}}
-        log = cls(**own | {"notes": tuple(notes)}, database=database)
+        own["notes"] = tuple(notes)
+        log = cls(**own, database=database)
         return log.changed(**log._as_graph())  # type: ignore[return-value]
 
     def _as_graph(self) -> dict[str, Any]:
