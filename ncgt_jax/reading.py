@@ -118,7 +118,7 @@ def _read_database(whole: Config) -> Graph:
     config, horizon = whole.data, horizon_of(whole.task.horizon)
     database = load_database(config)
     if config.link_kind:
-        from ncgt_jax.links.timed.reading import log_of_database
+        from ncgt_jax.links.timed.joins import log_of_database
 
         return log_of_database(database, config)
     if not whole.forecast.events:

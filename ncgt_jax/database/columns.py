@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.database import keys
 from ncgt_jax.database.record import NEVER, Values
-from ncgt_jax.database.schema import NUMBERED_TIMES
 from ncgt_jax.database.times import date_type, read_time_column, refuse_cells
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema.categories import ALWAYS_KEPT, read_items
@@ -15,7 +14,7 @@ from ncgt_jax.schema.dates import MICROSECONDS_A_DAY, read_times
 from ncgt_jax.schema.features import infer_feature
 from ncgt_jax.schema.lists import read_vectors
 from ncgt_jax.schema.numbers import read_numbers
-from ncgt_jax.schema.record import FEATURE, LEFT_OUT, Column
+from ncgt_jax.schema.record import FEATURE, LEFT_OUT, NUMBERED_TIMES, Column
 from ncgt_jax.schema.splits import split_columns
 from ncgt_jax.tables.ids import ABSENT
 from ncgt_jax.tables.names import name_key

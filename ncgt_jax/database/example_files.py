@@ -20,7 +20,16 @@ from ncgt_jax.graph.given_types import type_name
 from ncgt_jax.graph.memory import with_warnings
 from ncgt_jax.schema.dates import MICROSECONDS_A_DAY
 from ncgt_jax.schema.nodes import infer_nodes, later_nodes, open_nodes
-from ncgt_jax.schema.record import FEATURE, LEFT_OUT, SPLIT, TARGET, Column, Schema, TableSchema
+from ncgt_jax.schema.record import (
+    FEATURE,
+    KEY,
+    LEFT_OUT,
+    SPLIT,
+    TARGET,
+    Column,
+    Schema,
+    TableSchema,
+)
 from ncgt_jax.schema.record import filled as filled_fields
 from ncgt_jax.schema.splits import read_split
 from ncgt_jax.storage import file_digests
@@ -256,7 +265,7 @@ def _with_schema(
     notes: list[str],
 ) -> tuple[Table, TableSchema]:
     if like:
-        return later_nodes(table, key, config, like.schema.nodes, notes)
+        return later_nodes(table, key, config, labelling_columns(like.schema.nodes), notes)
     if stated:
         return table, stated
     own: dict[str, Any] = {name: getattr(config, name) for name in _OF_EXAMPLES} | {"id_column": ""}
@@ -267,8 +276,14 @@ def _with_schema(
         name for name, each in schema.columns.items() if each.role in (FEATURE, LEFT_OUT)
     ]:
         notes.append(f"{table.name}: {listed(others)} is not read. Inputs belong in the database.")
-    used = {name: each for name, each in schema.columns.items() if name not in others}
-    return table, TableSchema(used, schema.has_header)
+    return table, labelling_columns(schema)
+
+
+def labelling_columns(schema: TableSchema) -> TableSchema:
+    kept = {
+        name: each for name, each in schema.columns.items() if each.role in (KEY, TARGET, SPLIT)
+    }
+    return TableSchema(kept, schema.has_header)
 
 
 def _from_entity(

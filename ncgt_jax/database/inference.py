@@ -9,10 +9,10 @@ from ncgt_jax.database import keys
 from ncgt_jax.database.dating import infer_time
 from ncgt_jax.database.headings import PERSON_ROLE, heading, likeness, table_stems
 from ncgt_jax.database.references import Evidence, infer_reference
-from ncgt_jax.database.schema import TIME, TableSpec, parts
+from ncgt_jax.database.schema import TableSpec, parts
 from ncgt_jax.database.times import date_type
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.schema.record import Column
+from ncgt_jax.schema.record import TIME, Column
 from ncgt_jax.tables.names import is_row_number_name, name_key, named_ends, words
 from ncgt_jax.tables.table import Table
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from ncgt_jax.config import DataConfig
 from ncgt_jax.database import headings
-from ncgt_jax.database.example_files import label_time_column, read_examples
+from ncgt_jax.database.example_files import label_time_column, labelling_columns, read_examples
 from ncgt_jax.database.examples import ExampleTable
+from ncgt_jax.database.graph_schema import edge_time, saved, stated_columns
 from ncgt_jax.database.reading import read_database
 from ncgt_jax.database.record import NEVER, Database
 from ncgt_jax.database.schema import DatabaseSchema, TableSpec
 from ncgt_jax.database.settling import COLUMN_SETTINGS
-from ncgt_jax.database.times import date_type, time_column_of
+from ncgt_jax.database.times import date_type
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.graph.build import build_graph, key_name
 from ncgt_jax.graph.linking import link_tables
@@ -21,7 +22,7 @@ from ncgt_jax.graph.record import Graph
 from ncgt_jax.schema.ends import open_edges
 from ncgt_jax.schema.file import read_schema
 from ncgt_jax.schema.nodes import infer_nodes, open_nodes
-from ncgt_jax.schema.record import FEATURE, LEFT_OUT, SPLIT, TARGET, Schema, TableSchema
+from ncgt_jax.schema.record import LEFT_OUT, SPLIT, TARGET, TIME, Column, Schema, TableSchema
 from ncgt_jax.storage import file_digests
 from ncgt_jax.tables.table import Table, distinct, joined, text_column
 
@@ -38,8 +39,7 @@ def read_nodes_and_edges(
     stated = Schema() if like else read_schema(config.schema)
     if nodes is not None and not like:
         nodes = open_nodes(nodes, config, stated.nodes)
-        time = label_time_column(nodes, config)
-        if time and (config.time_column or time not in stated.nodes.columns):
+        if time := _label_time(nodes, config, stated.nodes):
             if features is not None:
                 raise NcgtError(
                     f"{nodes.name}: {time!r} is taken for the time of each label, and a feature "
@@ -51,6 +51,14 @@ def read_nodes_and_edges(
     graph = build_graph(nodes, edges, features, config, like)
     dated = "" if like or config.time_column else _time_of_edges(graph, edges, config)
     return graph.changed(encoding=graph.encoding._replace(files=files, edge_time=dated))
+
+
+def _label_time(nodes: Table, config: DataConfig, stated: TableSchema) -> str:
+    if stated.first(TIME) and not config.time_column:
+        return nodes.require(stated.first(TIME), "data.schema")
+    time = label_time_column(nodes, config)
+    column = stated.columns.get(time, Column(TIME))
+    return time if config.time_column or column.role in ("", TIME) else ""
 
 
 def _time_of_edges(graph: Graph, edges: Any, config: DataConfig) -> str:
@@ -80,21 +88,27 @@ def _as_examples(
     of_nodes: dict[str, Any] = {
         name: tuple(filter(untimed.find, getattr(config, name))) for name in COLUMN_SETTINGS
     }
-    schema = infer_nodes(untimed, key, dataclasses.replace(config, **of_nodes), stated.nodes, [])
-    sides = {name: OTHERS if ends.schema.columns[name].prefix else NODES for name in ends.names}
-    rest = edges.changed(columns={n: c for n, c in edges.columns.items() if n not in sides})
-    specs = {
-        EDGES: TableSpec(
-            time=time_column_of(rest, config) if rest.columns else "", references=sides
-        )
+    columns = stated_columns(stated.nodes)
+    # The database reads these, and here they must only not be taken for a label or a split.
+    taken = {
+        n: Column(LEFT_OUT, why=c.why) if n in columns else c
+        for n, c in stated.nodes.columns.items()
     }
-    if len(nodes.text(key).unique()) < len(nodes):  # Each row is then a node's state at a time.
-        specs |= {NODES: TableSpec((key,)), STATES: TableSpec(time=time, references={key: NODES})}
-    else:
-        specs[NODES] = TableSpec((key,), time)
-    specs |= {OTHERS: TableSpec(("id",))} if OTHERS in sides.values() else {}
+    taken = {name: each for name, each in taken.items() if nodes.find(name) != time}
+    config_of_nodes = dataclasses.replace(config, **of_nodes)
+    schema = infer_nodes(untimed, key, config_of_nodes, TableSchema(taken), [])
     hidden = [*schema.named(TARGET), *schema.named(SPLIT)]
     hidden += [name for name in schema.named(LEFT_OUT) if "replaces" in schema.columns[name].why]
+    columns = {n: each for n, each in columns.items() if nodes.find(n) not in (key, *hidden)}
+    sides = {name: OTHERS if ends.schema.columns[name].prefix else NODES for name in ends.names}
+    dated = edge_time(edges, [n for n in edges.columns if n not in sides], stated.edges, config)
+    specs = {EDGES: TableSpec(time=dated, references=sides, columns=stated_columns(stated.edges))}
+    if len(nodes.text(key).unique()) < len(nodes):  # Each row is then a node's state at a time.
+        specs[NODES] = TableSpec((key,))
+        specs[STATES] = TableSpec(time=time, references={key: NODES}, columns=columns)
+    else:
+        specs[NODES] = TableSpec((key,), time, columns=columns)
+    specs |= {OTHERS: TableSpec(("id",))} if OTHERS in sides.values() else {}
     features = nodes.changed(columns={n: c for n, c in nodes.columns.items() if n not in hidden})
     tables = _tables(features, edges, specs)
     database = read_database(
@@ -103,14 +117,25 @@ def _as_examples(
     labels = [key, time, *schema.named(TARGET), *schema.named(SPLIT)]
     table = nodes.changed(columns={name: nodes.columns[name] for name in labels})
     named = dataclasses.replace(config, id_column=key, time_column=time)
-    found = read_examples(_known_now(database), NODES, table, named, None, _targets_of(schema))
-    found = _asked_now(found.changed(encoding=found.encoding._replace(settings=config.changed())))
+    found = read_examples(
+        _known_now(database), NODES, table, named, None, labelling_columns(schema)
+    )
+    whole = Schema(
+        saved(
+            {name: schema.columns[name] for name in (key, *hidden)},
+            database.schema.tables[STATES if STATES in specs else NODES],
+            nodes.has_header,
+        ),
+        saved(
+            {name: ends.schema.columns[name] for name in ends.names},
+            database.schema.tables[EDGES],
+            edges.has_header,
+        ),
+        ends.kind,
+    )
+    encoding = found.encoding._replace(settings=config.changed())
+    found = _asked_now(found.changed(encoding=encoding, schema=whole))
     return found.with_horizon(found.horizon)
-
-
-def _targets_of(schema: TableSchema) -> TableSchema:
-    kept = {n: each for n, each in schema.columns.items() if each.role not in (FEATURE, LEFT_OUT)}
-    return TableSchema(kept, schema.has_header)
 
 
 def _later(nodes: Any, edges: Any, config: DataConfig, like: ExampleTable) -> ExampleTable:

@@ -15,12 +15,12 @@ from ncgt_jax.database.columns import read_values
 from ncgt_jax.database.dating import with_inherited_times
 from ncgt_jax.database.hindsight import columns_of_hindsight
 from ncgt_jax.database.record import ALWAYS, NO_ROW, Database, Reference, Rows
-from ncgt_jax.database.schema import UTC, DatabaseSchema, TableSpec, parts, read_schema
+from ncgt_jax.database.schema import DatabaseSchema, TableSpec, parts, read_schema
 from ncgt_jax.database.settling import COLUMN_SETTINGS, as_stored, settle, with_columns
 from ncgt_jax.database.sources import open_tables, schema_file
 from ncgt_jax.database.times import read_time_column
 from ncgt_jax.errors import NcgtError, did_you_mean
-from ncgt_jax.schema.record import FEATURE, SPLIT
+from ncgt_jax.schema.record import FEATURE, SPLIT, UTC
 from ncgt_jax.tables.table import Table
 from ncgt_jax.wording import counted, drop_hint, examples
 

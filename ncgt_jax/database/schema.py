@@ -10,16 +10,21 @@ from typing import Any
 import tomli_w
 
 from ncgt_jax.errors import NcgtError
-from ncgt_jax.schema.record import FEATURE, LEFT_OUT, SPLIT, Column, check_fields, filled
+from ncgt_jax.schema.record import (
+    FEATURE,
+    LEFT_OUT,
+    NUMBERED_TIMES,
+    SPLIT,
+    TIME,
+    UTC,
+    Column,
+    check_fields,
+    filled,
+)
 from ncgt_jax.storage import write_text
 from ncgt_jax.tables.files import existing_file, reading
 
 SCHEMA_FILE = "schema.toml"
-TIME = "time"  # The role of the columns that date a table.
-UTC = "UTC"  # As a column's zone: its times have none, and are to be taken as UTC.
-# The types of times that are written as numbers.
-UNIX_TYPES = "unix_s", "unix_ms", "unix_us", "unix_ns"
-NUMBERED_TIMES = *UNIX_TYPES, "excel", "yyyymmdd", "year"
 _COLUMN_CHOICES = {
     "role": (FEATURE, LEFT_OUT, TIME, SPLIT),
     "type": (

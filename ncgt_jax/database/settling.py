@@ -6,10 +6,10 @@ from typing import Any
 from ncgt_jax.config.data import DataConfig
 from ncgt_jax.database.columns import infer_column, split_names
 from ncgt_jax.database.inference import infer_structure
-from ncgt_jax.database.schema import TIME, DatabaseSchema, TableSpec, parts
+from ncgt_jax.database.schema import DatabaseSchema, TableSpec, parts
 from ncgt_jax.errors import NcgtError, did_you_mean
 from ncgt_jax.schema.numbers import later_marks, respelt
-from ncgt_jax.schema.record import FEATURE, LEFT_OUT, SPLIT, Column, TableSchema
+from ncgt_jax.schema.record import FEATURE, LEFT_OUT, SPLIT, TIME, Column, TableSchema
 from ncgt_jax.tables.table import Table
 from ncgt_jax.wording import examples
 

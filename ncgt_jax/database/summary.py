@@ -3,9 +3,9 @@
 import collections
 
 from ncgt_jax.database.record import ALWAYS, NEVER, Database, Rows
-from ncgt_jax.database.schema import TIME, TableSpec
+from ncgt_jax.database.schema import TableSpec
 from ncgt_jax.database.times import shown_time
-from ncgt_jax.schema.record import FEATURE
+from ncgt_jax.schema.record import FEATURE, TIME
 from ncgt_jax.wording import counted, listed
 
 

@@ -14,12 +14,11 @@ from ncgt_jax.config.data import DataConfig
 from ncgt_jax.database import headings
 from ncgt_jax.database.keys import plainly
 from ncgt_jax.database.record import ALWAYS, NEVER, Database
-from ncgt_jax.database.schema import NUMBERED_TIMES, TIME, UNIX_TYPES, UTC
 from ncgt_jax.errors import NcgtError
 from ncgt_jax.schema import dates
 from ncgt_jax.schema.dates import MICROSECONDS_A_DAY, Times
 from ncgt_jax.schema.numbers import plain_numbers
-from ncgt_jax.schema.record import Column
+from ncgt_jax.schema.record import NUMBERED_TIMES, TIME, UNIX_TYPES, UTC, Column
 from ncgt_jax.tables.names import words
 from ncgt_jax.tables.table import TEXT, Table, are_gaps, text_column
 from ncgt_jax.wording import counted, examples

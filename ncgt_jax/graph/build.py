@@ -22,7 +22,17 @@ from ncgt_jax.graph.transforms import transform_features
 from ncgt_jax.schema.ends import Ends
 from ncgt_jax.schema.file import read_schema
 from ncgt_jax.schema.nodes import infer_nodes, later_nodes, open_nodes
-from ncgt_jax.schema.record import FEATURE, KEY, SPLIT, TARGET, WEIGHT, Column, Schema, TableSchema
+from ncgt_jax.schema.record import (
+    FEATURE,
+    KEY,
+    SPLIT,
+    TARGET,
+    TIME,
+    WEIGHT,
+    Column,
+    Schema,
+    TableSchema,
+)
 from ncgt_jax.schema.splits import read_split
 from ncgt_jax.schema.targets import read_target
 from ncgt_jax.storage import file_digests
@@ -44,6 +54,11 @@ def build_graph(
         raise NcgtError("The model was trained without a feature matrix, so it cannot use one.")
     files, notes = file_digests(nodes, edges, features), list[str]()
     stated = like.schema if like else read_schema(config.schema)
+    if dated := stated.nodes.named(TIME) + stated.edges.named(FEATURE):
+        raise NcgtError(
+            f"The schema is one of dated tables, by the role of {dated[0]!r}, and these are read "
+            "without time. Remove that column from it, or see data.time_column."
+        )
     skeleton, key, schema = _skeleton(nodes, edges, config, like, stated, notes)
     table = skeleton.nodes
     if like:

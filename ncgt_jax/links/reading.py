@@ -18,14 +18,9 @@ from ncgt_jax.graph.record import Graph
 from ncgt_jax.links.held_out import plain_pairs
 from ncgt_jax.links.pair_tables import held_out_pairs, open_pairs, plain_ids
 from ncgt_jax.links.pairs import Pairs, given_ids, linked, links_of, pairs_of, whole, with_pairs
+from ncgt_jax.links.timed.edge_tables import dated_edges, log_of_edges, with_later_edges
+from ncgt_jax.links.timed.joins import log_of_database, on_database
 from ncgt_jax.links.timed.log import LinkLog
-from ncgt_jax.links.timed.reading import (
-    dated_edges,
-    log_of_database,
-    log_of_edges,
-    on_database,
-    with_later_edges,
-)
 from ncgt_jax.schema.ends import Ends, check_new_ids, prefixed, read_edges
 from ncgt_jax.schema.file import read_schema
 from ncgt_jax.schema.keys import are_row_numbers, matched_key
@@ -108,6 +103,8 @@ def from_links(
         raise NcgtError(f"Links are split by fit: set data.{name} in its config.")
     if isinstance(edges, Database):
         return _of_database(edges, like, settings)
+    for name in sorted(settings.keys() & {"target_entity", "link_table", "link_where"}):
+        raise NcgtError(f"{name} is for a database. Give from_links one from from_database.")
     if isinstance(like, LinkLog):
         return with_later_edges(
             like, edges, [nodes, target_nodes], later_settings(like, **settings)
@@ -131,11 +128,16 @@ def _of_database(database: Database, like: Graph | None, settings: dict[str, Any
 
 
 def _in_time(
-    given: Given, ends: Ends, sides: list[_Side | None], kind: str, config: DataConfig
+    given: Given,
+    ends: Ends,
+    sides: list[_Side | None],
+    kind: str,
+    stated: Schema,
+    config: DataConfig,
 ) -> Graph | None:
     """If the edges are dated. Pairs that are given to test on bring a split of their own."""
     is_split = given.val_pairs is not None or given.test_pairs is not None
-    if is_split or not (dated := dated_edges(given.edges, ends, config)):
+    if is_split or not (dated := dated_edges(given.edges, ends, stated.edges, config)):
         return None
     if given.features is not None:
         raise NcgtError(
@@ -146,7 +148,7 @@ def _in_time(
     for end, side in enumerate(nodes if kind == TWO_SIDED and not config.id_column else ()):
         if side and (name := side.table.find(ends.names[end])):
             nodes[end] = _Side(side.table, name)
-    log = log_of_edges(*dated, ends.names, nodes, kind, config)
+    log = log_of_edges(*dated, ends.schema, nodes, kind, stated, config)
     return log.changed(encoding=log.encoding._replace(files=file_digests(*given)))
 
 
@@ -166,7 +168,7 @@ def read_link_graph(given: Given, config: DataConfig, like: Graph | None = None)
         if source is not None
     }
     kind = _kind(ends, sides, config.link_kind if config.link_kind != "auto" else stated.kind)
-    if not like and (log := _in_time(given, ends, sides, kind, config)):
+    if not like and (log := _in_time(given, ends, sides, kind, stated, config)):
         return log
     if not all(sides):
         check_new_ids(ends, listed, notes)

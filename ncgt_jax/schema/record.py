@@ -10,16 +10,22 @@ from ncgt_jax.wording import listed
 
 KEY, TARGET, SPLIT, FEATURE, LEFT_OUT = "key", "target", "split", "feature", "left out"
 SOURCE, DESTINATION, WEIGHT, LINKED = "source", "destination", "weight", "linked"
+TIME = "time"  # The role of a column that dates its table.
+UTC = "UTC"  # As a column's zone: its times have none, and are to be taken as UTC.
+# The types of times that are written as numbers.
+UNIX_TYPES = "unix_s", "unix_ms", "unix_us", "unix_ns"
+NUMBERED_TIMES = *UNIX_TYPES, "excel", "yyyymmdd", "year"
 PLAIN, GROUPED, COMMA = "1234.5", "1,234.5", "1.234,5"  # Ways to write a number.
 DAY_FIRST, MONTH_FIRST = "day_first", "month_first"
 UNDIRECTED, DIRECTED, TWO_SIDED, ONE_SIDED = "undirected", "directed", "two_sided", "one_sided"
 _ROLES = {
-    "nodes": (KEY, TARGET, SPLIT, FEATURE, LEFT_OUT),
-    "edges": (SOURCE, DESTINATION, WEIGHT, LINKED, LEFT_OUT),
+    "nodes": (KEY, TARGET, SPLIT, TIME, FEATURE, LEFT_OUT),
+    "edges": (SOURCE, DESTINATION, WEIGHT, LINKED, TIME, FEATURE, LEFT_OUT),
 }
 _TYPES = {
     FEATURE: ("number", "category", "categories", "date", "duration", "text", "vector"),
     TARGET: ("number", "category", "categories", "vector", "flag", "integer"),
+    TIME: ("date", *NUMBERED_TIMES),
 }
 _CHOICES = {
     "marks": (PLAIN, GROUPED, COMMA),
@@ -99,7 +105,7 @@ class Schema:
                 for heading, fields in table.get("columns", {}).items()
             }
             tables[name] = TableSchema(columns, table.get("has_header", True))
-            for role in KEY, SOURCE, DESTINATION, WEIGHT, LINKED:
+            for role in KEY, SOURCE, DESTINATION, WEIGHT, LINKED, TIME:
                 if len(names := tables[name].named(role)) > 1:
                     raise NcgtError(f"{where}: only one of {listed(names)} can be the {role}.")
         return cls(**tables, kind=content.get("edges", {}).get("kind", ""))
@@ -122,7 +128,8 @@ def _shown(column: Column) -> str:
 def _column(fields: Any, table: str, where: str) -> Column:
     types = _TYPES.get(str(fields.get("role", FEATURE)), ()) if isinstance(fields, dict) else ()
     defaults: dict[str, Any] = Column._field_defaults | {"unlabelled": [], "classes": []}
-    check_fields(fields, defaults, where, role=_ROLES[table], type=types)
+    zones = {"zone": (*_CHOICES["zone"], UTC)} if types == _TYPES[TIME] else {}
+    check_fields(fields, defaults, where, role=_ROLES[table], type=types, **zones)
     lists = {name: tuple(map(str, each)) for name, each in fields.items() if isinstance(each, list)}
     return Column(**fields | lists)
 

@@ -10,6 +10,7 @@ from small_tables import dense, saved
 
 from ncgt_jax import from_frames
 from ncgt_jax.graph.changed import read_added
+from ncgt_jax.graph.memory import config_for
 
 ROWS = 30
 _GERMAN = str.maketrans(",.", ".,")
@@ -142,7 +143,7 @@ def test_a_lone_row_gets_the_features_that_it_had(seed):
             assert np.array_equal(dense(later)[0], dense(graph)[place]), where
             for name, values in graph.columns.items():
                 np.testing.assert_array_equal(later.columns[name], values[[place]], where)
-        added = read_added(graph, "later.csv", None, None).nodes
+        added = read_added(graph, "later.csv", None, None, config_for({}, graph)).nodes
         assert added.ids == (ids[row],) and np.array_equal(dense(added)[0], dense(graph)[place])
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from small_tables import RING, case, nodes_with, refusal, saved, sizes, source_of, written
 
@@ -154,3 +155,61 @@ def test_a_faulty_schema_is_refused_with_its_cause(text, cause):
 
 def test_a_missing_schema_is_named():
     assert "absent.toml" in refusal(from_frames, nodes_with(), RING, schema="absent.toml")
+
+
+def dated_tables():
+    random, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=200)
+    users, items = [f"u{n}" for n in range(60)], [f"i{n}" for n in range(20)]
+    nodes = {"user": users, "plan": random.integers(3, size=60), "age": random.random(60)}
+    labels = {"as_of": days[100:160], "label": random.choice(["a", "b"], 60)}
+    edges = {"user": random.choice(users, 200), "item": random.choice(items, 200), "time": days}
+    edges |= {"shop": random.integers(4, size=200), "price": random.random(200)}
+    return (
+        saved(pd.DataFrame(nodes), "users.csv"),
+        saved(pd.DataFrame(nodes | labels), "labelled.csv"),
+        saved(pd.DataFrame({"item": items, "age": random.integers(4, size=20)}), "items.csv"),
+        saved(pd.DataFrame(edges), "log.csv"),
+    )
+
+
+@pytest.mark.parametrize("task", ["labels", "links"])
+def test_the_schema_of_dated_tables_is_saved_whole_and_its_edits_are_obeyed(task):
+    users, labelled, items, log = dated_tables()
+
+    def read(**settings):
+        if task == "links":
+            return from_links(log, users, target_nodes=items, **settings)
+        return from_frames(labelled, log, **settings)
+
+    def types(old, new, table):
+        columns = read(schema=edited(old, new)).database.tables[table].columns
+        return {name: values.type for name, values in columns.items()}
+
+    write_schema(
+        Path("schema.toml"), (graph := read(**{"labels": {"node_kinds": 2}}.get(task, {}))).schema
+    )
+    again = read(schema="schema.toml")
+    assert (again.fingerprint, again.schema) == (graph.fingerprint, graph.schema)
+    assert graph.schema.edges.columns["time"].role == "time"
+    own, feature = {"labels": "nodes", "links": "sources"}[task], ']\nrole = "feature"\ntype = '
+    for name, table, other in ("plan", own, "age"), ("shop", "edges", "price"):
+        old = f'{name}{feature}"number"'
+        retyped = types(old, old.replace("number", "category"), table)
+        assert retyped == {name: "category", other: "number"}
+        assert types(old, f'{name}]\nrole = "left out"', table) == {other: "number"}
+    if task == "links":
+        old = f'"target age"{feature}"number"'
+        assert types(old, old.replace("number", "category"), "targets") == {"age": "category"}
+    assert "'plam'" in refusal(read, schema=edited("columns.plan]", "columns.plam]"))
+    assert "one of dated tables" in refusal(read, schema="schema.toml", time_column="none")
+
+
+def test_a_schema_saved_without_time_does_not_undate_links_unasked():
+    log = dated_tables()[-1]
+    write_schema(Path("schema.toml"), (undated := from_links(log, time_column="none")).schema)
+    assert "dated by 'time', which the schema leaves out" in refusal(
+        from_links, log, schema="schema.toml"
+    )
+    assert from_links(log, schema="schema.toml", time_column="none").schema == undated.schema
+    timed = edited('time]\nrole = "left out"', 'time]\nrole = "time"')
+    assert from_links(log, schema=timed).database.is_dated

@@ -227,3 +227,23 @@ def test_a_log_without_a_header_is_dated_by_its_unix_times(tmp_path):
 
 def test_a_source_without_links_gets_the_popular_targets(model):
     assert set(model.suggest_for([], top=3).origin) == {"popular"}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "settings"),
+    [
+        ("label", (0, 1), {}),
+        ("weight", (0, 2.5), {}),
+        ("clicked", ("no", "yes"), {"edge_columns": ("source", "target", "clicked")}),
+    ],
+)
+def test_rows_that_are_marked_as_no_link_are_none_now_or_later(name, values, settings):
+    table = timed_links()
+    is_link = np.arange(len(table)) % 3 > 0
+    table[name], is_early = np.where(is_link, values[1], values[0]), np.arange(len(table)) < 200
+    early = from_links(table[is_early], **settings)
+    assert len(early.links.times) == len(
+        from_links(table[is_early & is_link].iloc[:, :3]).links.times
+    )
+    later = from_links(table[~is_early], like=early)
+    assert len(later.links.times) == len(from_links(table[is_link].iloc[:, :3]).links.times)

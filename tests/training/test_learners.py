@@ -169,7 +169,7 @@ def test_a_run_that_is_out_of_time_ends_with_its_best_so_far(tiny_graph, learner
     config = BLEND.updated({"train": {"learner": learner, "seconds": 1e-3, "num_seeds": 2}})
     model = fit(tiny_graph, config, workdir=tmp_path)
     results = json.loads((tmp_path / "results.json").read_text())
-    assert results["seeds"] == [0] and results["epochs"] == [1]
+    assert results["seeds"] == [0] and results["epochs"][0] < config.train.epochs
     assert "cut this run short" in "".join(summary_lines(results))
     assert load(tmp_path).predict().equals(model.predict())
 

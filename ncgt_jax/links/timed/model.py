@@ -23,10 +23,11 @@ from ncgt_jax.graph.record import Graph, Rows
 from ncgt_jax.links.lists import ranks_among
 from ncgt_jax.links.pair_tables import open_pairs, warn_of_new
 from ncgt_jax.links.timed import reach
+from ncgt_jax.links.timed.edge_tables import with_later_edges
 from ncgt_jax.links.timed.explain import explain_pair
+from ncgt_jax.links.timed.joins import on_database
 from ncgt_jax.links.timed.log import NEXT, PERIOD, Asked, LinkLog, Links
 from ncgt_jax.links.timed.questions import Candidates, candidates
-from ncgt_jax.links.timed.reading import on_database, with_later_edges
 from ncgt_jax.links.timed.task import NextLinks, ranked, summariser_for
 from ncgt_jax.model import Model
 from ncgt_jax.schema.record import DESTINATION, SOURCE, Column, TableSchema

@@ -28,7 +28,7 @@ from ncgt_jax.links.timed.questions import (
     horizon_of,
     questions_of,
 )
-from ncgt_jax.links.timed.reading import with_split
+from ncgt_jax.links.timed.splits import with_split
 from ncgt_jax.links.timed.summary import LinkSummariser, summariser_of
 from ncgt_jax.progress import timed
 from ncgt_jax.tasks import calibration as fitting
