@@ -26,7 +26,9 @@ os.environ["JAX_PLATFORMS"] = os.environ.get("JAX_PLATFORMS", "cpu")
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
-# Tests spend their time compiling, not running.
+# Tests spend their time compiling, not running. They need no names or stacks for a profiler.
+os.environ["FLAX_PROFILE"] = "false"
+os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 if importlib.metadata.version("jaxlib").startswith("0.10."):  # Its older emitters compile sooner.
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"

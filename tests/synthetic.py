@@ -117,7 +117,13 @@ BLEND_SETTINGS = {
 LINK_SETTINGS = {
     "context.k": 3,
     "model": {"hidden_size": 6, "mlp_size": 7, "heads": 2, "layers": 1},
-    "train": {"epochs": 5, "min_epoch_steps": 1, "learning_rate": 0.01, "averaging": 0.5},
+    "train": {
+        "epochs": 5,
+        "min_epoch_steps": 10,
+        "learning_rate": 0.02,
+        "averaging": 0.5,
+        "budget": 0,
+    },
     "train.alternatives": (),
     "trees": {"rounds": 20, "learning_rate": 0.3},
 }
@@ -133,7 +139,7 @@ def tiny_links(nodes=90):
 
 TIMED_LINK_SETTINGS = LINK_SETTINGS | {
     "context.k": 4,
-    "train": LINK_SETTINGS["train"] | {"budget": 0, "max_steps": 0, "batch_size": 2048},
+    "train": LINK_SETTINGS["train"] | {"budget": 1, "max_steps": 50, "batch_size": 128},
 }
 
 

@@ -166,7 +166,7 @@ def test_13_an_outlier_does_not_flatten_its_column():
     )
     assert list(noted) == [True, False]
     config = load_config("custom").updated(
-        {"train.alternatives": (), "train.num_seeds": 1, "train.epochs": 60}
+        {"context.k": 5, "train": {"alternatives": (), "num_seeds": 1, "epochs": 30}}
     )
     scores = [fit(each, config).evaluate()["test_accuracy"]["mean"] for each in (graph, clean)]
     assert scores[0] >= scores[1] - 0.05 > 0.85

@@ -128,7 +128,8 @@ def test_fine_tuning_leaves_out_the_variants_without_an_encoder(tiny_graph, tiny
 
 
 def test_the_custom_recipe_fine_tunes_its_own_encoder(tiny_graph):
-    config = load_config("custom").updated({"pretrain.epochs": 1, "train.epochs": 1})
+    config = load_config("custom").updated({"pretrain.epochs": 1, "context.k": 4})
+    config = config.updated({"train": {"epochs": 1, "min_epoch_steps": 1, "num_seeds": 1}})
     encoder = Pretrain(tiny_graph, config).run_in(None)
     run = Train(tiny_graph, config, pretrained=encoder).run_in(None)
     assert [each["changes"] for each in run.results["variants"]] == [
