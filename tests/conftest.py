@@ -32,6 +32,7 @@ os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 if importlib.metadata.version("jaxlib").startswith("0.10."):  # Its older emitters compile sooner.
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+    os.environ["XLA_FLAGS"] += " --xla_cpu_parallel_codegen_split_count=1"
 if os.environ["JAX_PLATFORMS"] != "cpu":
     # Runs must repeat exactly, and several workers share one GPU.
     os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
