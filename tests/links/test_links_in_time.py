@@ -247,3 +247,13 @@ def test_rows_that_are_marked_as_no_link_are_none_now_or_later(name, values, set
     )
     later = from_links(table[~is_early], like=early)
     assert len(later.links.times) == len(from_links(table[is_link].iloc[:, :3]).links.times)
+
+
+def test_training_rows_are_computed_once_however_many_others_follow(monkeypatch):
+    monkeypatch.setattr("ncgt_jax.links.timed.summary._MOST_KEPT", 0)
+    task = NextLinks(from_links(EDGES), CONFIG)
+    summariser, train = LinkSummariser(task.graph, CONFIG, Fitted()), task.examples("train").anchors
+    rows = summariser.training_summary(train).rows
+    summariser.summary(task.examples("val").anchors)
+    monkeypatch.delattr(LinkSummariser, "_computed")
+    np.testing.assert_array_equal(summariser.summary(train[::97]).rows, rows[::97])

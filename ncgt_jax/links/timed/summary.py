@@ -28,7 +28,8 @@ from ncgt_jax.selector.kernels import on_all_cores
 DEPTH = 256  # Of the lists that give a pair's ranks.
 _SHARES = 1 / 2048, 1 / 256, 1 / 32, 1 / 6  # Of the training period: the windows.
 _MOST_COLUMNS, _MOST_STREAMS = 24, 2  # Of each end, and of the links' table half as many.
-_AT_ONCE, _LEAST_KEPT, _MOST_KEPT = 8192, 1024, 700_000
+_AT_ONCE, _LEAST_KEPT, _MOST_KEPT = 8192, 1024, 300_000
+_Kept = tuple[np.ndarray, np.ndarray]  # Sorted hashes of pairs, and their rows.
 _SHARED = weakref.WeakKeyDictionary[LinkLog, "LinkSummariser"]()
 
 
@@ -74,7 +75,8 @@ class LinkSummariser(Summariser):
             each: RunningSums(each, values) for each in (self.pairs, self.sent, self.received)
         }
         self.questions: dict[tuple[str, str], Any] = {}  # For `questions_of`.
-        self._kept = collections.deque[tuple[np.ndarray, np.ndarray]]()
+        self._training: list[_Kept] = []
+        self._recent = collections.deque[_Kept]()
         first = links.take(slice(1))
         self._computed(Asked(first.sources, first.targets, first.times + 1, first.rows * 0))
         fitted |= self.pasts.fitted
@@ -103,7 +105,7 @@ class LinkSummariser(Summariser):
         """Large requests are kept, since each learner and each epoch asks for the same again."""
         keys, rows = _hashed(anchors), None
         missing = np.arange(len(keys))
-        for known, kept in self._kept:
+        for known, kept in (*self._training, *self._recent):
             places = known.searchsorted(keys[missing]).clip(max=len(known) - 1)
             if (is_found := known[places] == keys[missing]).any():
                 rows = np.empty((len(keys), kept.shape[1]), np.float32) if rows is None else rows
@@ -115,10 +117,19 @@ class LinkSummariser(Summariser):
         rows[missing] = fresh
         if len(missing) >= _LEAST_KEPT:
             order = np.argsort(keys[missing])
-            self._kept.appendleft((keys[missing][order], fresh[order]))
-            while len(self._kept) > 1 and sum(len(each) for each, _ in self._kept) > _MOST_KEPT:
-                self._kept.pop()
+            self._recent.appendleft((keys[missing][order], fresh[order]))
+            while len(self._recent) > 1 and sum(len(each) for each, _ in self._recent) > _MOST_KEPT:
+                self._recent.pop()
         return Summary(rows)
+
+    def training_summary(self, anchors: Anchors) -> Summary:
+        """It is kept however large, since a batch alone costs far more than its share."""
+        keys, found = _hashed(anchors), self.summary(anchors)
+        if not self._training:
+            order = np.argsort(keys)
+            self._training = [(keys[order], found.rows[order])]
+            self._recent.clear()
+        return found
 
     def known(
         self, end: int, rows: Int[np.ndarray, "*shape"], until: Int64[np.ndarray, "#*shape"]

@@ -98,7 +98,9 @@ class NextLinks(Task):
         from ncgt_jax.training.problem import Problem
 
         objective, val = Sampled(self.choice, self.negatives), self.examples("val")
-        summariser_of(self.graph, config, Fitted()).summary(val.anchors)  # Once, for all epochs.
+        summariser = summariser_of(self.graph, config, Fitted())
+        summariser.training_summary(self.examples("train").anchors)  # Once, for all epochs.
+        summariser.summary(val.anchors)
         return [
             Problem(
                 network,
