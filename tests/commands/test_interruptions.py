@@ -10,7 +10,7 @@ from signal import SIGABRT, SIGKILL, SIGTERM, SIGUSR1
 
 import numpy as np
 import pytest
-from synthetic import PROPAGATED_SETTINGS
+from synthetic import PROPAGATED_SETTINGS, RECIPE_SETTINGS
 
 from ncgt_jax import fit, load, processes
 from ncgt_jax.config.schema import flatten
@@ -84,7 +84,7 @@ def test_three_devices_give_one_devices_losses(train, tiny_run, tmp_path):
 
 
 def test_shards_agree_on_the_balanced_consistency_loss(train, train_here, tmp_path):
-    settings = flatten(PROPAGATED_SETTINGS) | BALANCED | {"train.num_seeds": 1}
+    settings = flatten(RECIPE_SETTINGS) | BALANCED | {"train.num_seeds": 1}
     train(tmp_path / "three", settings | {"runtime.cpu_devices": 3}, **ON_CPU).finish()
     train_here(tmp_path / "one", settings)
     np.testing.assert_allclose(*map(first_losses, tmp_path.iterdir()), atol=1e-5)
@@ -217,7 +217,8 @@ def test_two_processes_feed_mini_batches_and_one_can_take_over(train_pair, train
 def test_two_processes_go_on_comparing_variants_as_one_does(
     train_pair, train_here, tmp_path, monkeypatch
 ):
-    settings = MLP | {"train.learning_rate": 0, "train.alternatives": "train.learning_rate=0.03"}
+    settings = flatten(PROPAGATED_SETTINGS) | BALANCED
+    settings |= {"train.learning_rate": 0, "train.alternatives": "train.learning_rate=0.03"}
 
     def write_and_stop(*given, write=RunFolder.write_variant_scores):
         write(*given)

@@ -33,9 +33,9 @@ def test_scores_keep_the_order_and_ignore_which_end_is_first(model, caplog):
 
 
 def test_on_a_random_graph_the_test_is_at_chance():
-    edges = np.random.default_rng(0).integers(300, size=(1500, 2))
+    edges = np.random.default_rng(0).integers(600, size=(3000, 2))
     results = fit(from_links(edges), CONFIG.updated({"data.test_fraction": 0.3})).evaluate()
-    assert abs(results["test_roc_auc"]["mean"] - 0.5) < 0.05
+    assert abs(results["test_roc_auc"]["mean"] - 0.5) < 0.04
 
 
 def test_suggestions_are_new_ranked_and_scored_as_pairs_are(model):

@@ -167,9 +167,10 @@ def test_the_budget_grows_by_the_root_and_no_example_comes_twice_in_a_pass():
 @pytest.mark.parametrize("learner", ["network", "trees", "blend"])
 def test_a_run_that_is_out_of_time_ends_with_its_best_so_far(tiny_graph, learner, tmp_path):
     config = BLEND.updated({"train": {"learner": learner, "seconds": 1e-3, "num_seeds": 2}})
+    config = config.updated({"runtime.checkpoint_seconds": 0})  # The clock is read at each step.
     model = fit(tiny_graph, config, workdir=tmp_path)
     results = json.loads((tmp_path / "results.json").read_text())
-    assert results["seeds"] == [0] and results["epochs"][0] < config.train.epochs
+    assert results["seeds"] == [0] and results["epochs"] == [1]
     assert "cut this run short" in "".join(summary_lines(results))
     assert load(tmp_path).predict().equals(model.predict())
 
