@@ -89,7 +89,7 @@ def log_of_edges(
         columns=stated_columns(stated.edges),
     )
     given = {side: each[0] for side, each in zip(sides, nodes, strict=True) if each}
-    tables = _tables(edges, given, specs) | {EDGES: _linked(edges, roles)}
+    tables = _tables(edges, roles, given, specs)
     database = read_database(
         tables, dataclasses.replace(config, schema=""), stated=DatabaseSchema(specs)
     )
@@ -153,8 +153,7 @@ def with_later_edges(like: LinkLog, edges: Any, nodes: list[Any], config: DataCo
     given = {
         side: open_nodes(each, config, TableSchema()) for side, each in sources if each is not None
     }
-    tables = _tables(table, given, specs) | {EDGES: _linked(table, like.schema.edges)}
-    later = read_database(tables, config, like.database)
+    later = read_database(_tables(table, like.schema.edges, given, specs), config, like.database)
     return on_database(like, with_rows(like.database, later, frozenset(like.sides) - given.keys()))
 
 
@@ -170,9 +169,11 @@ def _linked(edges: Table, roles: TableSchema) -> Table:
     return edges if is_link.all() else edges.take(np.flatnonzero(is_link))
 
 
-def _tables(edges: Table, given: dict[str, Table], specs: Any) -> dict[str, Table]:
-    """Each side's table, with an empty row for each id that only the edges have."""
-    tables = {EDGES: edges}
+def _tables(
+    edges: Table, roles: TableSchema, given: dict[str, Table], specs: Any
+) -> dict[str, Table]:
+    """The links, and each side's table with an empty row for each id that only the edges have."""
+    tables = {EDGES: _linked(edges, roles)}
     for side in dict.fromkeys(specs[EDGES].references.values()):
         (key,), blank = specs[side].key, text_column([])
         table = given.get(side) or Table(
